@@ -1,0 +1,27 @@
+"""The `simlib` command. Commands import the numerical code when they run, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from simlib.errors import InputError
+
+app = typer.Typer(
+    help="Simulate microbiome counts from a real table, and benchmark methods on them.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

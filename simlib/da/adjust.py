@@ -1,0 +1,22 @@
+"""False discovery rate adjustments.
+
+SciPy's refuses missing values, and importing `scipy.stats` costs more than most methods take.
+"""
+
+import numpy as np
+
+from simlib.arrays import Floats
+
+
+def benjamini_hochberg(p: Floats) -> Floats:
+    """Missing p-values are not counted as tests, and get a missing q."""
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
+    q = np.full(len(p), np.nan)
+    q[order] = np.minimum(1, np.minimum.accumulate(scaled[::-1])[::-1])
+    return q
+
+
+def adaptive_benjamini_hochberg(p: Floats) -> Floats:
+    """Benjamini-Hochberg times min(1, 2 mean(p)), an estimate of the share of true nulls."""
+    return benjamini_hochberg(p) * min(1.0, 2 * float(np.nanmean(p)))

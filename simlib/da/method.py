@@ -1,0 +1,50 @@
+"""The contract between differential-abundance methods and everything that uses them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+import pandas as pd
+
+from simlib.arrays import Bools, Floats, Seed
+
+
+class Test(Protocol):
+    """Return `effect`, `p` and `q`, and any further columns, with a row for each hypothesis."""
+
+    def __call__(
+        self,
+        counts: pd.DataFrame,
+        metadata: pd.DataFrame,
+        *,
+        variable: str,
+        covariates: Sequence[str],
+        subject: str | None,
+        fdr: float,
+        seed: Seed,
+    ) -> pd.DataFrame: ...
+
+
+@dataclass(frozen=True)
+class Method:
+    """A test, and what a campaign must know to judge it fairly."""
+
+    name: str
+    label: str  # the name in figures
+    test: Test
+    null: Literal["absolute", "relative", "unstated"]
+    # "log" is a natural-log fold change per unit of the variable; other text describes the scale.
+    effect_scale: str
+    citation: str = ""
+    level: Literal["taxon", "community"] = "taxon"
+    depends_on_fdr: bool = False
+    adjusts_for_covariates: bool = True
+    uses_subject: bool = False
+    needs_two_groups: bool = False
+    # The original calls q < fdr a discovery, where the others call q <= fdr one.
+    strict_threshold: bool = False
+
+    def discoveries(self, q: Floats, fdr: float) -> Bools:
+        """A missing q is never a discovery."""
+        return np.less(q, fdr) if self.strict_threshold else np.less_equal(q, fdr)

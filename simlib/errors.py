@@ -1,0 +1,24 @@
+"""The one exception that bad input raises, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause and the way out."""
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """Quote the first few names, and count the rest."""
+    texts = [repr(str(name)) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a name that is not among the known ones, with the likeliest correction."""
+    choices = [str(choice) for choice in known]
+    close = get_close_matches(str(name).lower(), choices, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    listing = f" Choose from {some(choices, most=25)}." if choices else ""
+    return InputError(f"Unknown {kind} {str(name)!r}.{hint}{listing}")

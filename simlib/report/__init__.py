@@ -1,0 +1,1 @@
+"""Findings, figures and the one page that holds them."""
