@@ -1,21 +1,24 @@
 """Turn the tables that a method is given into the arrays that the built-in methods compute on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from simlib.arrays import Floats, Ints, Seed
+from simlib.arrays import Bools, Floats, Ints, Seed
 from simlib.da.adjust import benjamini_hochberg
 from simlib.da.method import Test
+from simlib.errors import InputError
+
+Columns = Mapping[str, ArrayLike]
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    counts: Floats  # samples by taxa
-    design: Floats  # columns: 1, the variable, the covariates; of full rank
+    counts: Floats  # samples by taxa; at least two taxa, and no row or column of zeros
+    design: Floats  # columns: 1, the variable, the covariates; of full rank, with more rows
     subjects: Ints | None  # codes from 0
     fdr: float
     rng: np.random.Generator
@@ -29,11 +32,31 @@ class Problem:
         """The design without the variable."""
         return np.delete(self.design, 1, axis=1)
 
+    @property
+    def depths(self) -> Floats:
+        return self.counts.sum(axis=1)
 
-def on_arrays(compute: Callable[[Problem], dict[str, ArrayLike]]) -> Test:
+    @property
+    def proportions(self) -> Floats:
+        return self.counts / self.depths[:, None]
+
+    def upper_group(self) -> Bools:
+        """The samples with the larger of the variable's two values."""
+        values = np.unique(self.x)
+        if len(values) != 2:
+            raise InputError(
+                f"This method compares two groups, but the variable has {len(values)} values. "
+                "Choose a regression method such as 'linda'."
+            )
+        return self.x == values[1]
+
+
+def on_arrays(compute: Callable[[Problem], Columns], *, community: bool = False) -> Test:
     """Give a function from a `Problem` to columns by taxon the signature of a method.
 
-    It must return `effect` and `p`. Without a `q`, Benjamini-Hochberg gives one.
+    It must return `effect` and `p`. Without a `q`, Benjamini-Hochberg gives one. It never sees
+    samples or taxa without reads; such taxa get missing results. With `community`, it returns
+    one number a column. `metadata` must be numeric, with the rows of `counts` in their order.
     """
 
     def test(
@@ -46,14 +69,52 @@ def on_arrays(compute: Callable[[Problem], dict[str, ArrayLike]]) -> Test:
         fdr: float,
         seed: Seed,
     ) -> pd.DataFrame:
-        values = metadata[[variable, *covariates]].to_numpy(dtype=float)
-        design = np.column_stack([np.ones(len(values)), values])
-        subjects = None if subject is None else pd.factorize(metadata[subject])[0]
-        rng = np.random.default_rng(seed)
-        columns = compute(Problem(counts.to_numpy(dtype=float), design, subjects, fdr, rng))
-        if "q" not in columns:
-            columns["q"] = benjamini_hochberg(np.asarray(columns["p"]))
-        first = {name: columns[name] for name in ("effect", "p", "q")}
-        return pd.DataFrame(first | columns, index=counts.columns.rename("taxon"))
+        values = counts.to_numpy(dtype=float)
+        samples, taxa = values.any(axis=1), values.any(axis=0)
+        if taxa.sum() < 2:
+            raise InputError("Fewer than two taxa have any reads. Give a table with more taxa.")
+        design = _design(metadata, [variable, *covariates], samples)
+        subjects = None if subject is None else pd.factorize(metadata[subject][samples])[0]
+        kept = values[samples].compress(taxa, axis=1)
+        columns = compute(Problem(kept, design, subjects, fdr, np.random.default_rng(seed)))
+        if community:
+            return _frame(columns, pd.Index(["community"]), np.array([True]))
+        return _frame(columns, counts.columns, taxa)
 
     return test
+
+
+def _design(metadata: pd.DataFrame, names: list[str], samples: Bools) -> Floats:
+    columns = [metadata[name].to_numpy(dtype=float)[samples] for name in names]
+    design = np.column_stack([np.ones(samples.sum()), *columns])
+    if len(design) <= design.shape[1]:
+        raise InputError(
+            f"{len(design)} samples with reads are too few for {design.shape[1]} coefficients. "
+            "Add samples or drop covariates."
+        )
+    # R's diagonal is the length of what the earlier columns leave unexplained of each column.
+    unexplained = np.abs(np.linalg.qr(design, mode="r").diagonal())
+    redundant = np.flatnonzero(unexplained <= 1e-7 * np.linalg.norm(design, axis=0))
+    if len(redundant) and redundant[0] == 1:
+        raise InputError(f"The variable {names[0]!r} is constant. Choose one that varies.")
+    if len(redundant):
+        raise InputError(
+            f"The covariate {names[redundant[0] - 1]!r} is constant, or follows from the variable "
+            "and the covariates before it, so their effects cannot be told apart. Drop it."
+        )
+    return design
+
+
+def _frame(columns: Columns, labels: pd.Index, tested: Bools) -> pd.DataFrame:
+    full = {name: _spread(np.asarray(column), tested) for name, column in columns.items()}
+    if "q" not in full:
+        full["q"] = benjamini_hochberg(full["p"])
+    first = {name: full[name] for name in ("effect", "p", "q")}
+    return pd.DataFrame(first | full, index=labels.rename("taxon"))
+
+
+def _spread(column: NDArray, tested: Bools) -> NDArray:
+    """Rows that were not tested get False in a column of flags, and NaN in any other."""
+    full = np.full(len(tested), False if column.dtype == bool else np.nan)
+    full[tested] = column
+    return full
