@@ -1,0 +1,79 @@
+"""Write count tables."""
+
+import gzip
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from simlib.errors import InputError
+from simlib.io.atomic import replacing
+from simlib.io.validate import as_counts, as_labels
+
+_SEPARATORS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
+_BLOCK_CELLS = 1_000_000
+
+
+def write_table(counts: Any, path: str | Path) -> None:
+    """Write TSV, CSV (either may end in .gz) or HDF5 BIOM, by the ending of `path`."""
+    write_chunks([counts], path)
+
+
+def write_chunks(chunks: Iterable[Any], path: str | Path) -> None:
+    """Write blocks of samples with the same taxa as one table.
+
+    Text holds one block in memory at a time. BIOM holds the non-zero counts of all blocks.
+    """
+    name = Path(path).name.lower()
+    separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
+    if separator is None and not name.endswith(".biom"):
+        raise InputError(f"Cannot tell a format from {str(path)!r}. End it in .tsv, .csv or .biom.")
+    try:
+        with replacing(path) as partial:
+            if separator is None:
+                from simlib.io.biom_files import write_biom
+
+                write_biom(_checked(chunks), partial)
+            else:
+                zipped = name.endswith(".gz")
+                with gzip.open(partial, "wb", 1) if zipped else partial.open("wb") as file:
+                    _write_text(_checked(chunks), file, separator)
+    except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+
+
+def _checked(chunks: Iterable[Any]) -> Iterable[pd.DataFrame]:
+    taxa, samples = None, []
+    for chunk in map(as_counts, chunks):
+        if taxa is not None and not chunk.columns.equals(taxa):
+            raise InputError("Every block of samples must have the same taxa, in the same order.")
+        taxa = chunk.columns
+        samples.append(chunk.index)
+        yield chunk
+    if not samples:
+        raise InputError("There are no samples to write.")
+    as_labels(pd.Index(chain.from_iterable(samples)), "sample")
+
+
+def _write_text(chunks: Iterable[pd.DataFrame], file: IO[bytes] | Any, separator: str) -> None:
+    for number, chunk in enumerate(chunks):
+        if number == 0:
+            file.write((separator.join(["sample", *map(_quoted, chunk.columns)]) + "\n").encode())
+        values, width = chunk.to_numpy(), chunk.shape[1]
+        step = max(1, _BLOCK_CELLS // width)
+        for start in range(0, len(chunk), step):
+            cells = pa.array(values[start : start + step].ravel()).cast(pa.string())
+            rows = pa.ListArray.from_arrays(np.arange(0, len(cells) + 1, width), cells)
+            joined = pc.binary_join(rows, separator).to_pylist()
+            lines = zip(map(_quoted, chunk.index[start : start + step]), joined, strict=True)
+            file.write("".join(f"{name}{separator}{row}\n" for name, row in lines).encode())
+
+
+def _quoted(name: str) -> str:
+    plain = set(name).isdisjoint('\t,"\r\n')
+    return name if plain else '"' + name.replace('"', '""') + '"'
