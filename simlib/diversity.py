@@ -1,0 +1,147 @@
+"""Diversity within and between samples, and PERMANOVA. Tables are samples by taxa.
+
+scikit-bio has most of these, and the tests use it as the oracle. It is too slow to import and to
+run for a workflow that compares thousands of tables.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simlib.arrays import Floats, Ints
+from simlib.errors import InputError
+
+_ROUNDING = 1e-10
+
+
+def proportions(counts: ArrayLike) -> Floats:
+    """Each row over its sum. An empty sample stays empty."""
+    values = np.asarray(counts, dtype=float)
+    totals = values.sum(axis=1, keepdims=True)
+    return values / np.where(totals > 0, totals, 1)
+
+
+def richness(counts: ArrayLike) -> Ints:
+    return np.count_nonzero(np.asarray(counts), axis=1)
+
+
+def shannon(counts: ArrayLike) -> Floats:
+    """Shannon diversity in natural logs."""
+    shares = proportions(counts)
+    logs = np.log(shares, out=np.zeros_like(shares), where=shares > 0)
+    return np.abs(np.einsum("ij,ij->i", shares, logs))
+
+
+def jaccard(counts: ArrayLike) -> Floats:
+    """The square matrix of Jaccard distances on presence. Two empty samples are at 0."""
+    present = (np.asarray(counts) > 0).astype(np.float32)  # exact up to 16 million taxa
+    both = present @ present.T
+    sizes = both.diagonal()
+    either = sizes[:, None] + sizes - both
+    return np.divide(either - both, np.maximum(either, 1), dtype=float)
+
+
+def bray_curtis(proportions: ArrayLike, others: ArrayLike | None = None) -> Floats:
+    """Bray-Curtis distances among the rows, or from each of them to each row of `others`."""
+    rows = np.ascontiguousarray(proportions, dtype=float)
+    columns = np.ascontiguousarray(np.transpose(rows if others is None else others), dtype=float)
+    if len(columns) != rows.shape[1]:
+        raise InputError("Distances need two tables with the same taxa.")
+    distances = np.zeros((len(rows), columns.shape[1]))
+    _compiled_bray_curtis()(rows, columns, columns.sum(axis=0), others is None, distances)
+    return distances
+
+
+def _fill_bray_curtis(
+    rows: Floats, columns: Floats, totals: Floats, symmetric: bool, distances: Floats
+) -> None:
+    """The overlap of two samples is a sum of minima, to which absent taxa add nothing."""
+    for i in range(len(rows)):
+        overlap = distances[i]
+        stop = i if symmetric else len(overlap)
+        total = 0.0
+        for j in range(len(columns)):
+            own, theirs = rows[i, j], columns[j]
+            if own > 0:
+                total += own
+                for k in range(stop):
+                    overlap[k] += min(own, theirs[k])
+        for k in range(stop):
+            both = total + totals[k]
+            overlap[k] = max(0.0, 1 - 2 * overlap[k] / both) if both > 0 else 0.0
+            if symmetric:
+                distances[k, i] = overlap[k]
+
+
+@cache
+def _compiled_bray_curtis() -> Callable[..., None]:
+    from numba import njit
+
+    return njit(cache=True)(_fill_bray_curtis)
+
+
+def centroid_distances(distances: Floats) -> Floats:
+    """Each sample's distance to the centroid of all, as vegan's `betadisper` gives it."""
+    mean_squares = np.einsum("ij,ij->i", distances, distances) / len(distances)
+    # A non-Euclidean distance can make the square negative, which vegan also sets to zero.
+    return np.sqrt(np.maximum(mean_squares - mean_squares.mean() / 2, 0))
+
+
+def gower(distances: Floats) -> Floats:
+    """The inner products of centred points that have these distances."""
+    products = np.square(distances)
+    products -= products.mean(axis=0)
+    products -= products.mean(axis=1, keepdims=True)
+    products *= -0.5
+    return products
+
+
+@dataclass(frozen=True)
+class Permanova:
+    statistic: float  # pseudo-F
+    r_squared: float  # the share of the total sum of squares that the variable adds
+    p: float
+
+
+def permanova(
+    distances: Floats, design: Floats, rng: np.random.Generator, permutations: int = 999
+) -> Permanova:
+    """Test the variable after the covariates. The design's columns are 1, variable, covariates.
+
+    The statistic is that of vegan's `adonis2(by = "margin")`. Residuals from the covariates are
+    permuted (Freedman and Lane 1983), which without covariates is a permutation of the labels.
+    """
+    design = np.asarray(design, dtype=float)
+    n, width = design.shape
+    if n <= width or np.linalg.matrix_rank(design) < width:
+        raise InputError(
+            "PERMANOVA needs more samples than terms, and a variable that is neither constant "
+            "nor a combination of the covariates."
+        )
+    basis = np.linalg.qr(design[:, [0, *range(2, width), 1]])[0].T
+    covariates, variable = basis[1:-1], basis[-1]
+    products = gower(distances)
+    total = np.trace(products)
+    for covariate in covariates:
+        products -= np.outer(covariate, covariate @ products)
+        products -= np.outer(products @ covariate, covariate)
+    unexplained = np.trace(products)
+    if unexplained <= _ROUNDING * total:  # such as Jaccard on a table with no zeros
+        return Permanova(0.0, 0.0, 1.0)
+
+    orders = np.tile(np.arange(n), (permutations + 1, 1))
+    rng.permuted(orders[1:], axis=1, out=orders[1:])
+
+    def sums_of_squares(direction: Floats) -> Floats:
+        permuted = direction[orders]
+        return np.einsum("ij,ij->i", permuted @ products, permuted)
+
+    explained = sums_of_squares(variable)
+    residual = unexplained - explained - sum(map(sums_of_squares, covariates))
+    # The floor keeps F finite, and its ties tied, when the groups have no spread of their own.
+    f = explained / np.maximum(residual, _ROUNDING * total) * (n - width)
+    p = np.mean(f >= f[0] - 1e-8 * max(1, abs(f[0])))
+    return Permanova(float(f[0]), float(explained[0] / total), float(p))

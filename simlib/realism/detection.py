@@ -1,0 +1,187 @@
+"""Judge a simulator by real samples that it never saw: a test that copying cannot win."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from simlib import diversity
+from simlib.arrays import Bools, Floats, Ints, Seed
+from simlib.errors import InputError
+from simlib.io import as_counts
+from simlib.realism.tables import at_most
+from simlib.seeds import stream
+from simlib.simulators import fit
+
+COPY = "copy"  # the control: the training half itself, in place of a simulator
+SCORES = ("auc", "summary_auc", "novelty")
+SUMMARIES = {
+    "richness": "richness",
+    "shannon": "Shannon diversity",
+    "simpson": "Simpson diversity",
+    "top_share": "share of the top taxon",
+    "top5_share": "share of the top five taxa",
+    "depth": "depth",
+    "singletons": "number of singletons",
+}
+TREES = 200
+FEWEST_PER_HALF = 5
+
+
+def held_out(
+    table: pd.DataFrame,
+    simulator: str,
+    splits: int = 8,
+    subjects: ArrayLike | None = None,
+    seed: Seed = 1,
+    **options: Any,
+) -> pd.DataFrame:
+    """Fit to a random half of `table`, and compare simulated samples with the other half.
+
+    `simulator` is a simulator's name, with its `options`, or "copy" for the training half itself.
+    `subjects` labels each row, and keeps a subject's samples in one half. The same seed gives
+    every simulator the same splits. Returns a row for each split:
+
+    - `auc`: how well a random forest tells simulated from held-out samples by their proportions,
+      out of bag. At 0.5 it cannot.
+    - `summary_auc`: the same from per-sample summaries, such as richness and depth.
+    - `novelty`: the median Bray-Curtis distance to the nearest training sample, for simulated
+      over held-out samples. New real samples give 1, and copies 0.
+    """
+    if splits < 1:
+        raise InputError(f"splits must be at least 1, not {splits}.")
+    if not isinstance(seed, int):
+        seed = int(np.random.default_rng(seed).integers(2**63))
+    table = as_counts(table)
+    units = sampling_units(table, subjects)
+    rows = [
+        judge(make_trial(table, units, simulator, options, seed, split)).scores
+        for split in range(splits)
+    ]
+    return pd.DataFrame(rows, index=pd.RangeIndex(splits, name="split"))
+
+
+def sampling_units(table: pd.DataFrame, subjects: ArrayLike | None) -> Ints:
+    """A code for each row: rows with the same code stay in the same half."""
+    if subjects is None:
+        return np.arange(len(table))
+    if isinstance(subjects, pd.Series) and not isinstance(subjects.index, pd.RangeIndex):
+        subjects = subjects.rename(index=str).reindex(table.index)
+    labels = np.asarray(subjects, dtype=object)
+    if labels.shape != (len(table),) or pd.isna(labels).any():
+        raise InputError(f"subjects must hold one label for each of the {len(table):,} samples.")
+    return pd.factorize(labels)[0]
+
+
+def training_rows(units: Ints, rng: np.random.Generator) -> Bools:
+    """Half of the units at random. Of the two halves, the one with more samples trains."""
+    codes = np.unique(units)
+    chosen = np.isin(units, rng.permutation(codes)[: len(codes) // 2])
+    training = chosen if 2 * chosen.sum() >= len(units) else ~chosen
+    if (~training).sum() < FEWEST_PER_HALF:
+        raise InputError(
+            f"Held-out realism needs at least {FEWEST_PER_HALF} samples in each half, but a split "
+            f"of these {len(units)} samples from {len(codes)} subjects left {(~training).sum()} "
+            "in one. Use a table with more samples or more subjects."
+        )
+    return training
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One split, with as many simulated samples as held-out ones."""
+
+    training: Ints
+    held_out: Ints
+    simulated: Ints
+    forest_seed: int
+
+
+def make_trial(
+    table: pd.DataFrame,
+    units: Ints,
+    simulator: str,
+    options: Mapping[str, Any],
+    seed: int,
+    split: int,
+    max_samples: int | None = None,
+) -> Trial:
+    used = table.to_numpy().any(axis=1)
+    table, units = table[used], units[used]
+    shared, own = stream(seed, "split", split), stream(seed, "held out", simulator, split)
+    rows = training_rows(units, shared)
+    training = table[rows]
+    real = at_most(table[~rows].to_numpy(), max_samples or len(table), shared)
+    # Each training depth is used at most once. A depth drawn twice, or taken from the held-out
+    # half, would give a sample a twin that the forest could look up out of bag.
+    made = training if simulator == COPY else fit(training, simulator, **options).simulate(seed=own)
+    simulated = at_most(made.to_numpy(), len(real), own)
+    return Trial(training.to_numpy(), real, simulated, int(shared.integers(2**32)))
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    scores: dict[str, float]  # by the names in SCORES
+    importance: Floats  # each taxon's share of the forest's decrease in impurity
+    # For each summary, the chance that a simulated sample has the higher value of a random pair.
+    summary_shifts: dict[str, float]
+
+
+def judge(trial: Trial) -> Verdict:
+    n = len(trial.held_out)
+    both = np.vstack([trial.held_out, trial.simulated])
+    shares, described = diversity.proportions(both), summaries(both)
+    auc, forest = _detect(shares, n, trial.forest_seed)
+    summary_auc, _ = _detect(described.to_numpy(), n, trial.forest_seed)
+    nearest = diversity.bray_curtis(shares, diversity.proportions(trial.training)).min(axis=1)
+    yardstick = np.median(nearest[:n])
+    if yardstick < 1e-12:
+        raise InputError(
+            "Novelty is undefined, since most held-out samples have the very composition of a "
+            "training sample. Remove duplicated samples from the table."
+        )
+    novelty = float(np.median(nearest[n:]) / yardstick)
+    return Verdict(
+        dict(zip(SCORES, (auc, summary_auc, novelty), strict=True)),
+        forest.feature_importances_,
+        {name: _auc(described[name].to_numpy(), n) for name in SUMMARIES},
+    )
+
+
+def summaries(counts: Ints) -> pd.DataFrame:
+    """What can be said of each sample without naming a taxon."""
+    shares = np.sort(diversity.proportions(counts), axis=1)
+    return pd.DataFrame(
+        {
+            "richness": diversity.richness(counts),
+            "shannon": diversity.shannon(counts),
+            "simpson": 1 - np.square(shares).sum(axis=1),
+            "top_share": shares[:, -1],
+            "top5_share": shares[:, -5:].sum(axis=1),
+            "depth": counts.sum(axis=1),
+            "singletons": (counts == 1).sum(axis=1),
+        }
+    )
+
+
+def _detect(features: Floats, n_real: int, seed: int) -> tuple[float, Any]:
+    """The out-of-bag AUC, and the forest, for rows of which the first `n_real` are real."""
+    from sklearn import config_context
+    from sklearn.ensemble import RandomForestClassifier
+
+    # Trees take values within 1e-7 of each other for equal, which deep samples' shares can be.
+    scaled = np.asfortranarray(features * 2.0**30, dtype=np.float32)
+    forest = RandomForestClassifier(TREES, oob_score=True, random_state=seed)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        forest.fit(scaled, np.arange(len(features)) >= n_real)
+    return _auc(forest.oob_decision_function_[:, 1], n_real), forest
+
+
+def _auc(values: Floats, n_real: int) -> float:
+    """The Mann-Whitney form, with ties counted as half."""
+    real, simulated = np.sort(values[:n_real]), values[n_real:]
+    beaten = np.searchsorted(real, simulated, "left") + np.searchsorted(real, simulated, "right")
+    return float(beaten.mean() / (2 * n_real))
