@@ -18,6 +18,9 @@ SIMULATORS: Registry[type[Model]] = Registry(
         "midasim": "simlib.simulators.midasim:Nonparametric",
         "midasim-parametric": "simlib.simulators.midasim:Parametric",
         "dirichlet-multinomial": "simlib.simulators.dirichlet_multinomial:DirichletMultinomial",
+        "metasparsim": "simlib.simulators.metasparsim:MetaSparSim",
+        "sparsedossa": "simlib.simulators.sparsedossa:SparseDossa",
+        "implant": "simlib.simulators.implant:Implant",
     },
 )
 

@@ -1,0 +1,34 @@
+"""Normal scores of abundances that have many zeros."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from simlib.arrays import Floats
+
+
+def normal_density(z: Floats) -> Floats:
+    return np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
+
+
+def zero_score(zero_share: Floats) -> Floats:
+    """The mean of a standard normal over its lowest `zero_share`."""
+    share = np.maximum(zero_share, 1e-12)
+    return -normal_density(ndtri(share)) / share
+
+
+def normal_scores(proportions: Floats) -> Floats:
+    """Each column's normal quantiles at its mid-ranks. Its zeros share their conditional mean."""
+    n = len(proportions)
+    taxa, samples = np.nonzero(proportions.T)
+    order = np.lexsort((proportions[samples, taxa], taxa))
+    taxa, samples = taxa[order], samples[order]
+    values = proportions[samples, taxa]
+
+    n_present = np.bincount(taxa, minlength=proportions.shape[1])
+    rank = n - (np.cumsum(n_present)[taxa] - np.arange(len(taxa)))
+    tie = np.cumsum((np.diff(values, prepend=-1) != 0) | (np.diff(taxa, prepend=-1) != 0)) - 1
+    midrank = np.bincount(tie, rank) / np.bincount(tie)
+
+    scores = np.tile(zero_score(1 - n_present / n), (n, 1))
+    scores[samples, taxa] = ndtri((midrank[tie] + 0.5) / n)
+    return scores
