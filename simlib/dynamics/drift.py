@@ -1,0 +1,129 @@
+"""Advance the noiseless equations over one grid step, in substeps that each individual adapts.
+
+The per-capita rate is `a - s z`, where `s` is self-limitation and `a` is all the rest. For fixed
+`a` that is a logistic equation, which is solved exactly, with `a` taken at the midpoint. So the
+method is of second order, never crosses zero, and is stable however strong `s` is.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from simlib.arrays import Bools, Floats, Ints
+from simlib.dynamics.system import System
+
+MAX_TRIALS = 1000
+# The most that a log abundance may move in one substep: beyond it `_logistic` loses digits.
+_MAX_CHANGE = 20.0
+
+Rows = slice | Ints
+
+
+class Failure(NamedTuple):
+    individual: int
+    status: str
+    time: float
+    element: int
+
+
+def product(abundance: Floats, matrix: Floats, rows: Rows = slice(None)) -> Floats:
+    """`abundance @ matrix`, where each individual may have a matrix of its own."""
+    if matrix.ndim == 2:
+        return abundance @ matrix
+    return (abundance[:, None] @ matrix[rows])[:, 0]
+
+
+class Drift:
+    def __init__(self, system: System, n: int, tolerance: float, ceiling: float) -> None:
+        self.tolerance, self.log_ceiling = tolerance, np.log(ceiling)
+        self.closed = [system.columns(node.name) for node in system.nodes if node.compositional]
+        self.matrix = system.matrix()
+        diagonal = np.einsum("...ii->...i", self.matrix)
+        limitation = np.maximum(-diagonal, 0)
+        for columns in self.closed:
+            limitation[..., columns] = 0
+        diagonal += limitation
+        self.limitation = np.broadcast_to(limitation, (n, system.size)).copy()
+        self.substep = np.full(n, np.inf)
+
+    def close(self, log: Floats) -> None:
+        """Rescale the compositional nodes to sum to one."""
+        for columns in self.closed:
+            total = np.exp(log[:, columns]).sum(axis=1, keepdims=True)
+            log[:, columns] -= np.log(np.where(total > 0, total, 1))
+
+    def advance(
+        self,
+        log: Floats,
+        running: Bools,
+        time: float,
+        length: float,
+        outside: Floats,
+        slope: Floats | None,
+    ) -> Iterator[Failure]:
+        """Move `log` in place from `time` on by `length`, and yield those who fail on the way.
+
+        `outside + slope * elapsed` is the part of the rate that does not depend on the state.
+        """
+        left = running * length
+        everyone = np.arange(len(log))
+        for _ in range(MAX_TRIALS):
+            rows: Rows = slice(None) if left.all() else np.flatnonzero(left)
+            # Equal substeps, so that no sliver is left at the end.
+            step = left[rows] / np.maximum(1, np.ceil(left[rows] / self.substep[rows]))
+            first = middle = outside[rows]
+            if slope is not None:
+                first = first + slope[rows] * (length - left[rows])[:, None]
+                middle = first + slope[rows] * (step / 2)[:, None]
+            change, error = self._try(log[rows], rows, step, first, middle)
+            self.substep[rows] = step * np.clip(0.9 * np.sqrt(self.tolerance / error), 0.2, 2)
+            rejected = error > self.tolerance
+            change[rejected] = step[rejected] = 0
+            log[rows] -= change
+            left[rows] -= step
+            self.close(log)
+            if log[rows].max() > self.log_ceiling:
+                for row in everyone[rows][log[rows].max(axis=1) > self.log_ceiling]:
+                    yield Failure(row, "diverged", time + length - left[row], log[row].argmax())
+                    left[row] = 0
+            if not left.any():
+                return
+        for row in np.flatnonzero(left):
+            yield Failure(row, "stalled", time + length - left[row], log[row].argmax())
+
+    def _try(
+        self, log: Floats, rows: Rows, step: Floats, first: Floats, middle: Floats
+    ) -> tuple[Floats, Floats]:
+        """The fall in log abundance over one substep, and each individual's error estimate."""
+        abundance = np.exp(log)
+        crowding = self.limitation[rows] * abundance
+        early = product(abundance, self.matrix, rows)
+        early += first
+        halfway = _logistic(early, crowding, step / 2)
+        halfway += 1
+        np.divide(abundance, halfway, out=halfway)
+        for columns in self.closed:
+            total = halfway[:, columns].sum(axis=1, keepdims=True)
+            halfway[:, columns] /= np.where(total > 0, total, 1)
+        rate = product(halfway, self.matrix, rows)
+        rate += middle
+        change = _logistic(rate, crowding, step)
+        np.log1p(change, out=change)
+        early -= rate
+        early *= abundance > 0
+        error = step * np.abs(early, out=early).max(axis=1)
+        if not max(change.max(), -change.min()) < _MAX_CHANGE:
+            error[~(np.abs(change).max(axis=1) < _MAX_CHANGE)] = np.inf
+        return change, error
+
+
+def _logistic(rate: Floats, crowding: Floats, step: Floats) -> Floats:
+    """z(0) / z(step) - 1 under dz/dt = z (rate - s z), where `crowding` is s z(0)."""
+    rate += 1e-150  # the limit at a rate of zero, without a branch
+    decay = rate * -step[:, None]
+    np.expm1(decay, out=decay)
+    room = rate - crowding
+    room /= rate
+    decay *= room
+    return decay

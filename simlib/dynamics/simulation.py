@@ -1,0 +1,196 @@
+"""Run a system along a grid of times: noise, drift, interventions, samples and failures."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simlib.arrays import Floats
+from simlib.dynamics.checks import check_between, check_positive, check_shape, increasing, numbers
+from simlib.dynamics.course import Course, SimulationError
+from simlib.dynamics.distributions import Distribution, draw
+from simlib.dynamics.drift import Drift, Failure
+from simlib.dynamics.forcing import Forcing, grid
+from simlib.dynamics.system import System
+from simlib.errors import InputError, unknown
+
+OnFailure = Literal["raise", "continue"]
+
+MAX_STEPS = 10**7
+MAX_VALUES = 2**28  # in any one array: 2 GiB
+
+
+@dataclass(frozen=True)
+class Integration:
+    """How to run a system."""
+
+    noise_sd: ArrayLike = 0.0  # per square root of time; one value, or one for each element
+    noise: Distribution | None = None  # of unit variance, in place of the standard normal
+    dt: float = 0.01  # the longest grid step
+    tolerance: float = 0.01  # on the error estimate of a substep
+    burn_in: float = 0.0  # `start` is the state this long before the first sample
+    extinction_threshold: float = 0.0
+    ceiling: float | None = None  # by default 1e6 times the largest start value, and at least 1e6
+    floor: float = 1e-9  # a node has collapsed at this share of its total at the start
+    on_failure: OnFailure = "raise"
+
+    def __post_init__(self) -> None:
+        check_positive(self.dt, "`dt`")
+        check_positive(self.tolerance, "`tolerance`")
+        check_between(self.burn_in, 0, np.inf, "`burn_in`")
+        check_between(self.extinction_threshold, 0, np.inf, "`extinction_threshold`")
+        check_between(self.floor, 0, 1, "`floor`")
+        if self.ceiling is not None:
+            check_positive(self.ceiling, "`ceiling`")
+        if self.on_failure not in get_args(OnFailure):
+            raise unknown("`on_failure`", self.on_failure, get_args(OnFailure))
+
+
+def check_size(values: int, what: str) -> None:
+    if values > MAX_VALUES:
+        raise InputError(f"{what} make {values:,} values, and the limit is {MAX_VALUES:,}.")
+
+
+def simulate(
+    system: System, start: ArrayLike, times: ArrayLike, how: Integration, rng: np.random.Generator
+) -> Course:
+    times = increasing(times, "`times`")
+    start = _individuals(system, start)
+    check_size(start.size * len(times), "Individuals x times x elements")
+    first = float(times[0] - how.burn_in)
+    dt = min([how.dt, *(term.lag for term in system.interactions if term.lag)])
+    if (times[-1] - first) / dt > MAX_STEPS:
+        raise InputError(
+            f"Steps of {dt:g} from time {first:g} to {times[-1]:g} are more than {MAX_STEPS:,}. "
+            "Raise `dt` (and any shorter lag), or shorten `times` or `burn_in`."
+        )
+    slack = 1e-13 * max(abs(first), abs(times[-1])) + 1e-7 * np.diff(times).min(initial=dt)
+    absolute = np.empty((len(start), len(times), system.size))
+    # Absent elements have a log of -inf, and trials that overflow are rejected.
+    with np.errstate(all="ignore"):
+        run = _Run(system, start, first, slack, how, rng)
+        steps, now = grid(system, first, times, dt, slack), first
+        for position, time in enumerate(times):
+            while now < time - 2 * slack and run.running.any():
+                begin, now = next(steps)
+                run.step(begin, now)
+            run.sample(absolute[:, position])
+    course = Course(system, times, absolute, tuple(sorted(run.failures, key=lambda f: f.time)))
+    if course.failures and how.on_failure == "raise":
+        raise SimulationError(course.describe_failures())
+    return course
+
+
+def _individuals(system: System, start: ArrayLike) -> Floats:
+    values = np.atleast_1d(numbers(start, "`start`", signed=False))
+    check_shape(values, (system.size,), "`start`")
+    if values.ndim == 1:
+        return np.tile(values, (system.n_individuals or 1, 1))
+    if system.n_individuals not in (None, len(values)):
+        raise InputError(
+            f"`start` has {len(values)} individuals, but the system has parameters for "
+            f"{system.n_individuals}."
+        )
+    return values
+
+
+class _Run:
+    """The state of all individuals, as log abundances."""
+
+    def __init__(
+        self,
+        system: System,
+        start: Floats,
+        first: float,
+        slack: float,
+        how: Integration,
+        rng: np.random.Generator,
+    ) -> None:
+        self.how, self.rng = how, rng
+        self.ceiling = how.ceiling or 1e6 * max(1.0, start.max())
+        self.drift = Drift(system, len(start), how.tolerance, self.ceiling)
+        self.log = np.log(start)
+        self.drift.close(self.log)
+        self.abundance = np.exp(self.log)
+        self.forcing = Forcing(system, self.abundance.copy(), first, slack)
+        self.running = np.ones(len(start), dtype=bool)
+        self.failures: list[Failure] = []
+
+        noise_sd = numbers(how.noise_sd, "`noise_sd`", signed=False)
+        if noise_sd.shape not in ((), (system.size,)):
+            raise InputError(f"`noise_sd` must be one number, or {system.size}: one an element.")
+        sizes = [node.size for node in system.nodes]
+        additive = np.repeat([node.noise == "additive" for node in system.nodes], sizes)
+        self.log_sd, self.additive_sd = noise_sd * ~additive, noise_sd * additive
+
+        self.node_starts = np.cumsum([0, *sizes[:-1]])
+        self.floor = how.floor * np.add.reduceat(self.abundance, self.node_starts, axis=1)
+        self.empty_since = np.full(self.floor.shape, np.inf)
+        self._settle(first)
+
+    def step(self, begin: float, end: float) -> None:
+        """Noise and inflow come in halves on either side of the drift, for second order."""
+        length = end - begin
+        inflow = self.forcing.amounts("inflow", (begin + end) / 2)
+        inflow = None if inflow is None else inflow * (length / 2)
+        self._add(inflow)
+        self._shake(length / 2)
+        outside, slope = self.forcing.rates(begin, end)
+        for failure in self.drift.advance(self.log, self.running, begin, length, outside, slope):
+            self._fail(failure)
+        self._shake(length / 2)
+        self._add(inflow)
+        if self.additive_sd.any():
+            self._add(self._noise(self.additive_sd * length**0.5) * np.isfinite(self.log))
+        self._settle(end)
+
+    def sample(self, into: Floats) -> None:
+        """Record the state. A node may be empty between samples, but not at one."""
+        for row in np.flatnonzero(self.running & np.isfinite(self.empty_since).any(axis=1)):
+            node = self.empty_since[row].argmin()
+            self._fail(
+                Failure(row, "collapsed", self.empty_since[row, node], self.node_starts[node])
+            )
+        into[:] = self.abundance
+        into[~self.running] = np.nan
+
+    def _settle(self, time: float) -> None:
+        """Finish a grid point: extinctions, pulses, and the watch on each node's total."""
+        if self.how.extinction_threshold:
+            self.log[self.log < np.log(self.how.extinction_threshold)] = -np.inf
+        self.forcing.remember(time, self.log)
+        pulse = self.forcing.amounts("pulse", time)
+        if pulse is not None:
+            self._add(pulse)
+            self.forcing.remember(time, self.log)
+        np.exp(self.log, out=self.abundance)
+        totals = np.add.reduceat(self.abundance, self.node_starts, axis=1)
+        self.empty_since = np.where(totals > self.floor, np.inf, np.minimum(self.empty_since, time))
+        if not totals.max() <= self.ceiling:
+            for row in np.flatnonzero(~(self.abundance.max(axis=1) <= self.ceiling)):
+                self._fail(Failure(row, "diverged", time, self.log[row].argmax()))
+
+    def _shake(self, length: float) -> None:
+        if self.log_sd.any():
+            self.log += self._noise(self.log_sd * length**0.5)
+            self.drift.close(self.log)
+
+    def _noise(self, sd: Floats) -> Floats:
+        if self.how.noise is not None:
+            return sd * draw(self.how.noise, self.rng, self.log.shape, "noise")
+        noise = self.rng.standard_normal(self.log.shape)
+        noise *= sd
+        return noise
+
+    def _add(self, amounts: Floats | None) -> None:
+        """Add on the scale of abundances. This alone can take an element to zero."""
+        if amounts is not None:
+            changed = (amounts != 0) & self.running[:, None]
+            self.log[changed] = np.log(np.maximum(np.exp(self.log[changed]) + amounts[changed], 0))
+            self.drift.close(self.log)
+
+    def _fail(self, failure: Failure) -> None:
+        self.failures.append(failure)
+        self.running[failure.individual] = False
+        self.log[failure.individual] = -np.inf
