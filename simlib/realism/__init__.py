@@ -2,5 +2,7 @@
 
 from simlib.realism.detection import COPY, held_out
 from simlib.realism.paper_tests import TESTS, compare
+from simlib.realism.properties import kept_properties
+from simlib.realism.ranking import rank
 
-__all__ = ["COPY", "TESTS", "compare", "held_out"]
+__all__ = ["COPY", "TESTS", "compare", "held_out", "kept_properties", "rank"]

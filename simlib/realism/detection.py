@@ -126,8 +126,9 @@ def make_trial(
 class Verdict:
     scores: dict[str, float]  # by the names in SCORES
     importance: Floats  # each taxon's share of the forest's decrease in impurity
-    # For each summary, the chance that a simulated sample has the higher value of a random pair.
-    summary_shifts: dict[str, float]
+    # A row for each of SUMMARIES. `higher` is the chance that a simulated sample's value is above
+    # a held-out sample's.
+    summaries: pd.DataFrame
 
 
 def judge(trial: Trial) -> Verdict:
@@ -135,20 +136,32 @@ def judge(trial: Trial) -> Verdict:
     both = np.vstack([trial.held_out, trial.simulated])
     shares, described = diversity.proportions(both), summaries(both)
     auc, forest = _detect(shares, n, trial.forest_seed)
-    summary_auc, _ = _detect(described.to_numpy(), n, trial.forest_seed)
-    nearest = diversity.bray_curtis(shares, diversity.proportions(trial.training)).min(axis=1)
-    yardstick = np.median(nearest[:n])
+    summary_auc, summary_forest = _detect(described.to_numpy(), n, trial.forest_seed)
+    by_summary = {
+        "importance": summary_forest.feature_importances_,
+        "higher": [_auc(described[name].to_numpy(), n) for name in described],
+        "real_mean": described[:n].mean(),
+        "simulated_mean": described[n:].mean(),
+        "real_sd": described[:n].std(),
+        "simulated_sd": described[n:].std(),
+    }
+    scores = auc, summary_auc, _novelty(shares, n, diversity.proportions(trial.training))
+    return Verdict(
+        dict(zip(SCORES, scores, strict=True)),
+        forest.feature_importances_,
+        pd.DataFrame(by_summary).rename_axis("summary"),
+    )
+
+
+def _novelty(shares: Floats, n_real: int, training: Floats) -> float:
+    nearest = diversity.bray_curtis(shares, training).min(axis=1)
+    yardstick = np.median(nearest[:n_real])
     if yardstick < 1e-12:
         raise InputError(
             "Novelty is undefined, since most held-out samples have the very composition of a "
             "training sample. Remove duplicated samples from the table."
         )
-    novelty = float(np.median(nearest[n:]) / yardstick)
-    return Verdict(
-        dict(zip(SCORES, (auc, summary_auc, novelty), strict=True)),
-        forest.feature_importances_,
-        {name: _auc(described[name].to_numpy(), n) for name in SUMMARIES},
-    )
+    return float(np.median(nearest[n_real:]) / yardstick)
 
 
 def summaries(counts: Ints) -> pd.DataFrame:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from simlib import diversity
-from simlib.arrays import Floats, Ints, Seed
+from simlib.arrays import Floats, Seed
 from simlib.errors import InputError
-from simlib.realism.tables import aligned
+from simlib.realism.tables import Pair, aligned
 
 TESTS = {
     "permanova_jaccard": "PERMANOVA, Jaccard",
@@ -20,7 +20,6 @@ TESTS = {
     "centroid_jaccard_ks": "Distance to centroid, Jaccard, KS",
     "centroid_bray_ks": "Distance to centroid, Bray-Curtis, KS",
 }
-DISTANCES = {"jaccard": "Jaccard", "bray": "Bray-Curtis"}
 MOST_SAMPLES = 10_000  # in both tables together: a matrix of their distances takes 800 MB
 
 
@@ -35,35 +34,22 @@ def compare(table: pd.DataFrame, counts: pd.DataFrame, seed: Seed = None) -> pd.
             f"The two tables have {len(table) + len(counts):,} samples, and at most "
             f"{MOST_SAMPLES:,} can be compared. Take a random subset, as with table.sample(1000)."
         )
-    return eight_tests(*aligned(table, counts), np.random.default_rng(seed))
+    return eight_tests(Pair(*aligned(table, counts)), np.random.default_rng(seed))
 
 
-def eight_tests(real: Ints, simulated: Ints, rng: np.random.Generator) -> pd.DataFrame:
-    n = len(real)
-    both = np.vstack([real, simulated])
-    design = np.column_stack([np.ones(len(both)), np.arange(len(both)) >= n])
+def eight_tests(pair: Pair, rng: np.random.Generator) -> pd.DataFrame:
+    n = len(pair.real)
+    design = np.column_stack([np.ones(len(pair.is_simulated)), pair.is_simulated])
     results = {}
-    for name in DISTANCES:
-        matrix = distances(both, name)
+    for name, matrix in pair.distances.items():
         permanova = diversity.permanova(matrix, design, rng)
         results[f"permanova_{name}"] = permanova.statistic, permanova.p
-        results[f"centroid_{name}_ks"] = _kolmogorov_smirnov(
-            diversity.centroid_distances(matrix[:n, :n]),
-            diversity.centroid_distances(matrix[n:, n:]),
-        )
-    for name, measure in (("richness", diversity.richness), ("shannon", diversity.shannon)):
-        values = np.asarray(measure(both), dtype=float)
-        results[f"{name}_welch"] = _welch(values[:n], values[n:])
+    for name, values in pair.measures.items():
         results[f"{name}_ks"] = _kolmogorov_smirnov(values[:n], values[n:])
+        if f"{name}_welch" in TESTS:
+            results[f"{name}_welch"] = _welch(values[:n], values[n:])
     tests = pd.Index(list(TESTS), name="test")
     return pd.DataFrame([results[test] for test in tests], tests, ["statistic", "p"])
-
-
-def distances(counts: Ints, name: str) -> Floats:
-    """The square matrix of one of `DISTANCES`."""
-    if name == "jaccard":
-        return diversity.jaccard(counts)
-    return diversity.bray_curtis(diversity.proportions(counts))
 
 
 def _welch(real: Floats, simulated: Floats) -> tuple[float, float]:

@@ -1,13 +1,54 @@
 """Line a simulated table up with a real one."""
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
-from simlib.arrays import Ints
+from simlib import diversity
+from simlib.arrays import Bools, Floats, Ints
 from simlib.errors import InputError, some
 from simlib.io import as_counts
 
 FEWEST_SAMPLES = 3
+DISTANCES = {"jaccard": "Jaccard", "bray": "Bray-Curtis"}
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Two tables over the same taxa. What is derived from them has the real samples first."""
+
+    real: Ints
+    simulated: Ints
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.vstack([self.real, self.simulated])
+
+    @property
+    def is_simulated(self) -> Bools:
+        return np.arange(len(self.counts)) >= len(self.real)
+
+    @cached_property
+    def distances(self) -> dict[str, Floats]:
+        return {
+            "jaccard": diversity.jaccard(self.counts),
+            "bray": diversity.bray_curtis(diversity.proportions(self.counts)),
+        }
+
+    @cached_property
+    def measures(self) -> dict[str, Floats]:
+        """Each sample's diversity, and its distances to the centroid of its own table."""
+        n = len(self.real)
+        measures = {
+            "richness": diversity.richness(self.counts).astype(float),
+            "shannon": diversity.shannon(self.counts),
+        }
+        for name, matrix in self.distances.items():
+            within = map(diversity.centroid_distances, (matrix[:n, :n], matrix[n:, n:]))
+            measures[f"centroid_{name}"] = np.concatenate(list(within))
+        return measures
 
 
 def aligned(table: pd.DataFrame, counts: pd.DataFrame) -> tuple[Ints, Ints]:
