@@ -1,0 +1,78 @@
+"""The unit of a campaign: one data set with its truth, drawn from a scenario and a seed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from simlib.arrays import Bools, Seed
+from simlib.campaign.designs import Design
+from simlib.campaign.designs.design import SUBJECT, VARIABLE
+from simlib.seeds import stream
+from simlib.simulators import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    counts: pd.DataFrame
+    metadata: pd.DataFrame
+    truth: pd.DataFrame  # a row for each column of `counts`; see `Layout`
+    min_prevalence: float
+    hidden: pd.DataFrame | None = None
+
+    @cached_property
+    def kept(self) -> Bools:
+        """Which taxa pass the prevalence filter."""
+        occurrences = np.count_nonzero(self.counts.to_numpy(), axis=0)
+        return (occurrences > 0) & (occurrences / len(self.counts) >= self.min_prevalence)
+
+    @cached_property
+    def tested(self) -> pd.DataFrame:
+        """The table that a method of the taxon level is given."""
+        return self.counts.loc[:, self.kept]
+
+    @property
+    def covariates(self) -> list[str]:
+        return [name for name in self.metadata if name not in (VARIABLE, SUBJECT)]
+
+    @property
+    def subject(self) -> str | None:
+        return SUBJECT if SUBJECT in self.metadata else None
+
+
+Source = Callable[[np.random.Generator], Dataset]
+
+
+@dataclass(frozen=True)
+class Replicate:
+    number: int  # from 1
+    dataset: Dataset
+    method_seed: int
+
+
+def draw_dataset(model: Model, design: Design, seed: Seed = None) -> Dataset:
+    design.check_simulator(type(model))
+    rng = np.random.default_rng(seed)
+    layout = design.draw(model.template, rng)
+    counts = model.simulate(**layout.arguments, seed=rng)
+    metadata, hidden = (frame.set_axis(counts.index) for frame in (layout.metadata, layout.hidden))
+    return Dataset(counts, metadata, layout.truth, design.min_prevalence, hidden)
+
+
+def replicates(source: Source, numbers: range, seed: int, scenario: object) -> Iterator[Replicate]:
+    """Data sets that depend on the seed, the scenario's name and their own number alone.
+
+    So every method sees the same ones, however the replicates are cut into blocks.
+    """
+    for number in numbers:
+        # R's set.seed takes 31 bits.
+        method_seed = int(stream(seed, "method", scenario, number).integers(2**31 - 1))
+        yield Replicate(number, source(stream(seed, "dataset", scenario, number)), method_seed)
+
+
+def replicates_of(model: Model, design: Design, numbers: range, seed: int) -> Iterator[Replicate]:
+    # Defaults are left out of the name, so that a new setting does not change old draws.
+    scenario = design.model_dump(mode="json", exclude_defaults=True)
+    return replicates(lambda rng: draw_dataset(model, design, rng), numbers, seed, scenario)

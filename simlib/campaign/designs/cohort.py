@@ -1,0 +1,179 @@
+"""A cohort with a variable, a confounder, depths and visits. Subclasses choose the effects."""
+
+from abc import abstractmethod
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from simlib.arrays import Floats, Ints
+from simlib.campaign.designs.design import SUBJECT, VARIABLE, Design, Layout
+from simlib.errors import InputError
+from simlib.simulators import Model, Template
+
+
+class Cohort(Design):
+    variable: Literal["binary", "continuous"] = "binary"
+    case_share: float = Field(0.5, gt=0, lt=1)
+    effect_on: Literal["abundance", "prevalence"] = "abundance"
+    confounder: Literal["adjusted", "hidden", "none"] = "adjusted"
+    confounder_correlation: float = Field(0.0, gt=-1, lt=1)
+    depth: int | None = Field(None, ge=10, le=10**9)
+    depth_ratio: float = Field(1.0, ge=0.01, le=100)
+    bias_sd: float = Field(0.0, ge=0, le=5)
+    visits: int = Field(1, ge=1)
+    subject_correlation: float = Field(0.5, ge=0, lt=1)
+    variable_within_subject: bool = False
+
+    @abstractmethod
+    def effects(self, template: Template, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The effect of X1, and that of the confounder X2, on each taxon."""
+
+    @property
+    def two_groups(self) -> bool:
+        return self.variable == "binary"
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.n_samples % self.visits or self.n_samples < 4 * self.visits:
+            raise InputError(
+                f"n_samples counts all visits, so {self.n_samples} must be a multiple of visits "
+                f"({self.visits}), with at least 4 subjects."
+            )
+        if self.variable_within_subject and (self.visits == 1 or self.confounder_correlation):
+            raise InputError(
+                "variable_within_subject needs at least 2 visits, and no confounder_correlation."
+            )
+        if self.confounder == "none" and self.confounder_correlation:
+            raise InputError("confounder_correlation needs a confounder, adjusted or hidden.")
+        if self.two_groups:
+            self._cells()
+        elif self.case_share != 0.5:
+            raise InputError("A continuous variable has no cases: leave out case_share.")
+        return self
+
+    def check_simulator(self, simulator: type[Model]) -> None:
+        if self.effect_on == "prevalence" and not simulator.supports_presence_effects:
+            raise InputError(f"{simulator.name} cannot plant effects on prevalence alone.")
+        if self.visits > 1 and not simulator.supports_subjects:
+            raise InputError(f"{simulator.name} cannot simulate repeated measures (visits).")
+
+    def draw(self, template: Template, rng: np.random.Generator) -> Layout:
+        # A stream for each part, so that changing one setting leaves the other parts as they were.
+        for_effects, for_variables, for_bias, for_depths = rng.spawn(4)
+        size, confounder_size = self.effects(template, for_effects)
+        x1, x2 = self._variables(for_variables)
+        log_bias = for_bias.normal(0, self.bias_sd, len(size))
+
+        arguments = self._depths(template, x1, for_depths)
+        if self.effect_on == "abundance":
+            changes = np.column_stack([x1, x2, np.ones_like(x1)])
+            arguments["log_fold_change"] = changes @ np.stack([size, confounder_size, log_bias])
+        else:
+            arguments["log_fold_change"] = np.outer(x2, confounder_size) + log_bias
+            arguments["presence_log_odds"] = np.outer(x1, size)
+
+        seen: dict[str, Any] = {VARIABLE: x1}
+        hidden: dict[str, Any] = {}
+        if self.confounder != "none":
+            (seen if self.confounder == "adjusted" else hidden)["X2"] = x2
+        if self.visits > 1:
+            seen[SUBJECT] = [f"subject{i // self.visits + 1}" for i in range(self.n_samples)]
+            arguments |= {
+                "subjects": seen[SUBJECT],
+                "subject_correlation": self.subject_correlation,
+            }
+        truth = {
+            "causal": size != 0,
+            "kind": np.where(size != 0, self.effect_on, "none"),
+            "size": size,
+            "confounded": confounder_size != 0,
+            "confounder_size": confounder_size,
+            "log_bias": log_bias,
+        }
+        metadata = pd.DataFrame(seen)
+        return Layout(
+            metadata,
+            pd.DataFrame(hidden, index=metadata.index),
+            arguments,
+            pd.DataFrame(truth, index=pd.Index(template.taxa, name="taxon")),
+        )
+
+    def _variables(self, rng: np.random.Generator) -> tuple[Floats | Ints, Ints]:
+        """X1 and the binary X2 of each sample. A subject's visits are consecutive rows."""
+        subjects = self.n_samples // self.visits
+        x2 = np.arange(subjects) % 2
+        if not self.two_groups:
+            # Unit variance, and the requested correlation with X2.
+            rho = self.confounder_correlation
+            repeats = 1 if self.variable_within_subject else self.visits
+            x2 = x2.repeat(self.visits)
+            noise = rng.standard_normal(self.n_samples // repeats).repeat(repeats)
+            return rho * (2 * x2 - 1) + np.sqrt(1 - rho**2) * noise, x2
+        cells = self._cells()
+        if self.variable_within_subject:
+            return np.tile(np.repeat([0, 0, 1, 1], cells), subjects), x2.repeat(self.visits)
+        samples = cells * self.visits
+        return np.repeat([0, 0, 1, 1], samples), np.repeat([0, 1, 0, 1], samples)
+
+    def _cells(self) -> Ints:
+        """How many units have (X1, X2) = (0, 0), (0, 1), (1, 0) and (1, 1)."""
+        within = self.variable_within_subject
+        units = self.visits if within else self.n_samples // self.visits
+        cases = round(units * self.case_share)
+        controls = units - cases
+        if min(cases, controls) < (1 if within else 2):
+            raise InputError(
+                f"case_share {self.case_share:g} gives {cases} cases and {controls} controls. "
+                "Raise n_samples or even out the groups."
+            )
+        # X2 is 1 for half of all units, and this many more cases than that gives the correlation.
+        excess = self.confounder_correlation * np.sqrt(cases * controls) / 2
+        if abs(excess) > min(cases, controls) / 2:
+            most = np.sqrt(min(cases, controls) / max(cases, controls))
+            raise InputError(f"With these groups confounder_correlation is at most {most:.2f}.")
+        exposed = round(controls / 2 - excess), round(cases / 2 + excess)
+        cells = np.array([controls - exposed[0], exposed[0], cases - exposed[1], exposed[1]])
+        if self.confounder_correlation and np.count_nonzero(cells) < 3:
+            raise InputError("X2 would equal X1. Lower confounder_correlation or raise n_samples.")
+        return cells
+
+    def _depths(
+        self, template: Template, x1: Floats | Ints, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        if self.depth is None and self.depth_ratio == 1:
+            return {"n_samples": self.n_samples}
+        scale = 1 if self.depth is None else self.depth / np.median(template.depths)
+        depths = rng.choice(template.depths, self.n_samples) * scale * self.depth_ratio**x1
+        return {"library_sizes": np.maximum(1, np.rint(depths)).astype(np.int64)}
+
+    def describe(self) -> list[str]:
+        sentences = [
+            "A data set has {n_samples} samples.",
+            "The variable X1 is binary, and the share of cases is {case_share}."
+            if self.two_groups
+            else "The variable X1 is continuous, with mean 0 and variance 1.",
+            "Read depths are drawn from the template's.",
+        ]
+        optional = {
+            "They are scaled to a median of {depth}.": self.depth is not None,
+            "Each unit of X1 multiplies the depth by {depth_ratio}.": self.depth_ratio != 1,
+            "A binary X2 has a correlation of {confounder_correlation} with X1.": (
+                self.confounder != "none"
+            ),
+            "Methods are given X2 as a covariate.": self.confounder == "adjusted",
+            "Where X2 is hidden, no method sees it.": self.confounder == "hidden",
+            "Each taxon is measured with its own efficiency, whose log has a standard deviation "
+            "of {bias_sd}.": self.bias_sd > 0,
+            "Each subject gives {visits} samples, with a latent correlation of "
+            "{subject_correlation}.": self.visits > 1,
+            "X1 varies within a subject.": self.variable_within_subject,
+        }
+        return sentences + [sentence for sentence, holds in optional.items() if holds]
+
+    @property
+    def _effect_unit(self) -> str:
+        if self.effect_on == "prevalence":
+            return "log odds of presence"
+        return "natural-log fold change of absolute abundance"

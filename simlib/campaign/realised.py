@@ -1,0 +1,58 @@
+"""How much of the requested effect a data set really holds."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from simlib.campaign.dataset import Dataset, Replicate
+from simlib.campaign.designs.design import VARIABLE
+
+COMMON = 0.9  # the prevalence from which zeros hardly blur a log ratio
+_ZERO = 0.5  # stands for a count of zero under the logarithm
+
+
+def realised_effects(dataset: Dataset) -> pd.DataFrame:
+    """For each causal taxon, the changes per unit of X1, with the other variables held fixed.
+
+    `realised` is that of the log of its count over the summed counts of the null taxa.
+    """
+    truth, counts = dataset.truth, dataset.counts.to_numpy()
+    causal = truth["causal"].to_numpy()
+    reference = counts @ (~causal & ~truth["confounded"].to_numpy())
+    variables = [dataset.metadata[[VARIABLE, *dataset.covariates]].to_numpy(dtype=float)]
+    if dataset.hidden is not None:
+        variables.append(dataset.hidden.to_numpy(dtype=float))
+    slope = np.linalg.pinv(np.column_stack([np.ones(len(counts)), *variables]))[1]
+    changed = counts[:, causal]
+    log_ratio = np.log(np.maximum(changed, _ZERO) / np.maximum(reference, _ZERO)[:, None])
+    return pd.DataFrame(
+        {
+            "requested": truth["size"].to_numpy()[causal],
+            "realised": slope @ log_ratio,
+            "prevalence": (changed > 0).mean(axis=0),
+            "prevalence_change": slope @ (changed > 0),
+            "tested": dataset.kept[causal],
+        },
+        index=truth.index[causal],
+    )
+
+
+def realised_by_replicate(block: Iterable[Replicate]) -> pd.DataFrame:
+    """Means over each data set's causal taxa, counting a change in the requested way as positive."""
+    rows = []
+    for replicate in block:
+        taxa = realised_effects(replicate.dataset)
+        columns = {name: values.to_numpy() for name, values in taxa.items()}
+        sign, tested = np.sign(columns["requested"]), columns["tested"]
+        realised = sign * columns["realised"]
+        parts = {
+            "requested": np.abs(columns["requested"]),
+            "realised_common": realised[columns["prevalence"] >= COMMON],
+            "realised": realised[tested],
+            "prevalence_change": (sign * columns["prevalence_change"])[tested],
+            "share_tested": tested,
+        }
+        means = {name: part.mean() if len(part) else np.nan for name, part in parts.items()}
+        rows.append({"replicate": replicate.number} | means)
+    return pd.DataFrame(rows)
