@@ -1,11 +1,11 @@
 """The contract between simulators and everything that uses them."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from simlib.arrays import Floats, Ints, Seed
 from simlib.errors import InputError, unknown
-from simlib.simulators import storage
+from simlib.simulators import arguments, storage
+
+Output = Literal["counts", "proportions", "presence"]
+MAX_CELLS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,7 @@ class Template:
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The checked arguments of one simulation. Matrices are samples by taxa."""
+    """The checked arguments of one simulation. Matrices are samples by taxa, and read-only."""
 
     library_sizes: Ints
     # The template sample whose depth each row took; None when the caller chose the depths.
@@ -43,6 +46,8 @@ class Request:
     presence_log_odds: Floats | None = None
     subjects: Ints | None = None  # codes from 0
     subject_correlation: float = 0.0
+    richness: Floats | None = None
+    sample_means: Floats | None = None  # rows sum to 1
 
     def normals(self, width: int, rng: np.random.Generator, dtype: Any = np.float64) -> NDArray:
         """Standard normals, a row for each sample, correlated within a subject."""
@@ -65,12 +70,23 @@ class Model(ABC):
     abundance_moves_prevalence: ClassVar[bool]
     supports_presence_effects: ClassVar[bool] = False
     supports_subjects: ClassVar[bool] = False
+    supports_richness: ClassVar[bool] = False
+    supports_sample_means: ClassVar[bool] = False
     # It edits real samples: no more samples than the template has, and no realism ranking.
     reuses_samples: ClassVar[bool] = False
     # Realism tests that it passes by construction, which are no evidence in its favour.
     matches_by_construction: ClassVar[tuple[str, ...]] = ()
+    max_taxa: ClassVar[int] = 1_000_000
 
     template: Template
+
+    def __init_subclass__(cls) -> None:
+        # `dataclass` would write a repr of every array, unless the class has its own.
+        cls.__repr__ = Model.__repr__  # type: ignore[method-assign]
+
+    def __repr__(self) -> str:
+        samples, taxa = len(self.template.depths), len(self.template.taxa)
+        return f"<{self.name} model of {samples:,} samples and {taxa:,} taxa>"
 
     @classmethod
     @abstractmethod
@@ -85,6 +101,10 @@ class Model(ABC):
     def max_samples(self) -> int | None:
         return len(self.template.depths) if self.reuses_samples else None
 
+    @cached_property
+    def taxon_index(self) -> pd.Index:
+        return pd.Index(self.template.taxa)
+
     def simulate(
         self,
         n_samples: int | None = None,
@@ -94,34 +114,98 @@ class Model(ABC):
         presence_log_odds: ArrayLike | None = None,
         subjects: ArrayLike | None = None,
         subject_correlation: float = 0.0,
+        richness: ArrayLike | None = None,
+        sample_means: ArrayLike | None = None,
+        output: Output = "counts",
         seed: Seed = None,
     ) -> pd.DataFrame:
-        """Draw one table, with samples in rows and the template's taxa in order."""
-        rng = np.random.default_rng(seed)
-        depths, rows = self.template.depths, None
-        if library_sizes is None:
-            if self.max_samples is not None and (n_samples or 0) > self.max_samples:
-                raise InputError(f"{self.name} gives at most {self.max_samples} samples.")
-            resample = n_samples is not None and not self.reuses_samples
-            rows = rng.choice(len(depths), n_samples or len(depths), replace=resample)
-        request = Request(
-            depths[rows] if rows is not None else np.asarray(library_sizes, dtype=np.int64),
-            rows,
-            None if log_fold_change is None else np.asarray(log_fold_change, dtype=float),
-            None if presence_log_odds is None else np.asarray(presence_log_odds, dtype=float),
-            None if subjects is None else pd.factorize(np.asarray(subjects))[0],
-            subject_correlation,
-        )
-        counts = self.draw(request, rng)
-        samples = pd.Index([f"sim{i + 1}" for i in range(len(counts))], name="sample")
-        return pd.DataFrame(counts, index=samples, columns=self.template.taxa, copy=False)
+        """Draw one table, with samples in rows and the template's taxa in order.
+
+        Any argument with an entry for each sample sets the sample size. Without `library_sizes`,
+        depths are the template's: shuffled, or resampled once a sample size is set.
+        `log_fold_change`, `presence_log_odds` and `sample_means` are samples by taxa, or one row
+        for all samples. Rows count by position; labelled taxa are matched by name.
+        """
+        if output not in get_args(Output):
+            raise unknown("output", output, get_args(Output))
+        rng, taxa = arguments.generator(seed), self.taxon_index
+        for name, value, supported in (
+            ("presence_log_odds", presence_log_odds, self.supports_presence_effects),
+            ("subjects", subjects, self.supports_subjects),
+            ("richness", richness, self.supports_richness),
+            ("sample_means", sample_means, self.supports_sample_means),
+        ):
+            if value is not None and not supported:
+                raise InputError(
+                    f"{self.name} cannot use {name}. Leave it out, or fit another simulator."
+                )
+
+        vectors: dict[str, NDArray] = {}
+        if library_sizes is not None:
+            vectors["library_sizes"] = arguments.depths(library_sizes)
+        if richness is not None:
+            vectors["richness"] = arguments.per_sample("richness", richness)
+        if (codes := arguments.subject_codes(subjects, subject_correlation)) is not None:
+            vectors["subjects"] = codes
+        effects = {"log_fold_change": log_fold_change, "presence_log_odds": presence_log_odds}
+        matrices = {k: arguments.effects(k, v, taxa) for k, v in effects.items() if v is not None}
+        if sample_means is not None:
+            means = arguments.per_taxon("sample_means", sample_means, taxa, matrix=True)
+            known = self.template.mean_abundance
+            matrices["sample_means"] = arguments.shares("sample_means", means, taxa, known)
+
+        request = self._request(n_samples, vectors, matrices, float(subject_correlation), rng)
+        table: NDArray = self.draw(request, rng)
+        if output == "proportions":
+            table = table / table.sum(axis=1, keepdims=True)
+        elif output == "presence":
+            table = table > 0
+        # Views, so that naming one table's axes does not name the next one's.
+        samples = _sample_names(len(table)).view()
+        return pd.DataFrame(table, index=samples, columns=taxa.view(), copy=False)
+
+    def _request(
+        self,
+        n_samples: int | None,
+        vectors: dict[str, NDArray],
+        matrices: dict[str, Floats],
+        subject_correlation: float,
+        rng: np.random.Generator,
+    ) -> Request:
+        """Settle the sample size and the depths, and give every argument a row for each sample."""
+        lengths = {name: len(v) for name, v in vectors.items() if v.ndim == 1}
+        lengths |= {name: len(m) for name, m in matrices.items() if m.ndim == 2}
+        chosen = arguments.sample_count(n_samples, lengths)
+        depths, width = self.template.depths, len(self.template.taxa)
+        n = len(depths) if chosen is None else chosen
+        if self.max_samples is not None and n > self.max_samples:
+            raise InputError(
+                f"{self.name} gives at most {self.max_samples:,} samples from this template, "
+                f"not {n:,}. Ask for fewer, or fit another simulator."
+            )
+        check_size(n, width)
+        full: dict[str, Any] = {k: np.broadcast_to(v, n).copy() for k, v in vectors.items()}
+        full |= {k: np.broadcast_to(m, (n, width)) for k, m in matrices.items()}
+        if "library_sizes" not in full:
+            resample = chosen is not None and not self.reuses_samples
+            rows = rng.choice(len(depths), n, replace=resample)
+            full |= {"library_sizes": depths[rows], "template_rows": rows}
+        return Request(subject_correlation=subject_correlation, **full)
+
+    def modify(self, **targets: ArrayLike) -> Self:
+        """A copy of the model with new targets for its taxa, such as `mean_abundance`."""
+        arguments.keywords(f"modification of {self.name}", targets, self._modified)
+        taxa = self.taxon_index
+        checked = {name: arguments.per_taxon(name, v, taxa) for name, v in targets.items()}
+        return self._modified(**checked)
+
+    def _modified(self) -> Self:
+        """Simulators that can be modified take each target as a keyword-only argument."""
+        return self
 
     @classmethod
     def check_options(cls, options: Mapping[str, Any]) -> None:
-        parameters = inspect.signature(cls.fit).parameters.values()
-        known = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
-        for name in options.keys() - known:
-            raise unknown(f"option of {cls.name}", name, known)
+        arguments.keywords(f"option of {cls.name}", options, cls.fit)
 
     def save(self, path: str | Path) -> None:
         """Write the model to a versioned file that `simlib.load_model` opens."""
@@ -133,3 +217,16 @@ class Model(ABC):
     def from_fields(cls, saved: dict[str, Any]) -> Self:
         summary = {f.name: saved.pop(f"template.{f.name}") for f in fields(Template)}
         return cls(Template(**summary), **saved)
+
+
+def check_size(n_samples: int, n_taxa: int) -> None:
+    if n_samples * n_taxa > MAX_CELLS:
+        raise InputError(
+            f"A table of {n_samples:,} by {n_taxa:,} is over the limit of {MAX_CELLS:,} cells. "
+            "Use fewer samples, or filter out rare taxa."
+        )
+
+
+@lru_cache(maxsize=4)
+def _sample_names(n: int) -> pd.Index:
+    return pd.Index([f"sim{i + 1}" for i in range(n)], name="sample")

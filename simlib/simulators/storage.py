@@ -1,5 +1,7 @@
 """The file of a fitted model: a NumPy archive of plain arrays, with a format version."""
 
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from simlib.errors import InputError
 from simlib.io.atomic import replacing
 
 FORMAT_VERSION = 1
+MAX_BYTES = 16 * 2**30
 
 
 def write(path: str | Path, simulator: str, fields: dict[str, Any]) -> None:
@@ -19,9 +22,23 @@ def write(path: str | Path, simulator: str, fields: dict[str, Any]) -> None:
 
 
 def read(path: str | Path) -> tuple[str, dict[str, Any]]:
-    with np.load(path, allow_pickle=False) as archive:
-        fields = {name: archive[name] for name in archive.files}
-    fields = {name: value.item() if value.ndim == 0 else value for name, value in fields.items()}
-    if fields.pop("format_version") > FORMAT_VERSION:
-        raise InputError(f"{path} was saved by a newer simlib. Upgrade to open it.")
-    return fields.pop("simulator"), fields
+    """The simulator's name and its fields."""
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            if archive["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{path} was saved by a newer simlib. Upgrade to open it.")
+            if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
+                raise InputError(f"{path} unpacks to over {MAX_BYTES >> 30} GiB: it is no model.")
+            arrays = {name: np.asarray(archive[name]) for name in archive}
+        fields = {name: a.item() if a.ndim == 0 else a for name, a in arrays.items()}
+        del fields["format_version"]
+        return str(fields.pop("simulator")), fields
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{path} is not a simlib model file, or is cut short or damaged. "
+            "Fit the model and save it again."
+        ) from None
