@@ -1,11 +1,16 @@
 """Differential-abundance methods."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simlib.arrays import Seed
+from simlib.da.coding import encode
 from simlib.da.method import Method
+from simlib.errors import InputError, some
+from simlib.io import align_metadata, as_counts
 from simlib.registry import Registry
 
 __all__ = ["METHODS", "Method", "run"]
@@ -21,28 +26,97 @@ METHODS: Registry[Method] = Registry(
         "locom": "simlib.da.locom:METHOD",
         "zinq": "simlib.da.zinq:METHOD",
         "wilcoxon": "simlib.da.wilcoxon:METHOD",
+        "ancombc2-ss": "simlib.da.ancombc2:PASSED",
+        "linda-mixed": "simlib.da.linda:MIXED",
+        "lm-clr": "simlib.da.linear_models:CLR",
+        "lm-log": "simlib.da.linear_models:LOG",
+        "dirmult": "simlib.da.dirmult:METHOD",
+        "negative-binomial": "simlib.da.negative_binomial:METHOD",
+        "permanova-bray": "simlib.da.community:BRAY_CURTIS",
+        "permanova-jaccard": "simlib.da.community:JACCARD",
+        "permanova-aitchison": "simlib.da.community:AITCHISON",
+        "shannon": "simlib.da.community:SHANNON",
+        "richness": "simlib.da.community:RICHNESS",
     },
 )
 
 
 def run(
-    counts: pd.DataFrame,
+    counts: Any,
     metadata: pd.DataFrame,
     *,
     method: str,
     variable: str,
     covariates: Sequence[str] = (),
     subject: str | None = None,
+    reference: object = None,
     fdr: float = 0.2,
     seed: Seed = None,
 ) -> pd.DataFrame:
-    """Test the taxa of `counts` for association with `variable`."""
-    return METHODS[method].test(
+    """Test the taxa of `counts`, a DataFrame or `biom.Table`, for association with `variable`.
+
+    `metadata` is matched to the samples by its index. `variable` is a number or has two levels,
+    of which `reference` is the baseline; by default, that is the first in sorted order, or in a
+    categorical column's own. No taxon is filtered out.
+
+    Returns `effect`, `p`, `q`, the method's further columns and `discovery`, by taxon. Its `attrs`
+    give the `reference` and `compared` levels, the `effect_scale`, and the `untested` taxa.
+    """
+    chosen = METHODS[method]
+    covariates = [covariates] if isinstance(covariates, str) else list(covariates)
+    _check_request(chosen, covariates, subject, fdr, seed)
+    counts = as_counts(counts)
+    if len(empty := counts.index[~counts.to_numpy().any(axis=1)]):
+        raise InputError(f"The samples {some(empty)} have no reads. Drop them from the counts.")
+    if not isinstance(metadata, pd.DataFrame):
+        raise InputError("The metadata must be a DataFrame with sample IDs as its index.")
+    metadata = align_metadata(metadata, counts.index)
+    coding = encode(metadata, variable, covariates, subject, reference)
+    result = chosen.test(
         counts,
-        metadata,
+        coding.metadata,
         variable=variable,
-        covariates=covariates,
+        covariates=coding.covariates,
         subject=subject,
         fdr=fdr,
         seed=seed,
     )
+    untested = result["p"].isna()
+    if untested.all():
+        raise InputError(
+            f"{chosen.label} could test nothing: the data vary too little once the variable and "
+            "covariates are allowed for. Add samples, drop covariates, or choose another method."
+        )
+    result["discovery"] = chosen.discoveries(result["q"].to_numpy(), fdr)
+    result.attrs = {
+        "method": method,
+        "variable": variable,
+        "reference": coding.reference,
+        "compared": coding.compared,
+        "covariates": coding.covariates,
+        "effect_scale": chosen.effect_scale,
+        "fdr": fdr,
+        "untested": result.index[untested].tolist(),
+    }
+    return result
+
+
+def _check_request(
+    method: Method, covariates: list[str], subject: str | None, fdr: float, seed: Seed
+) -> None:
+    if covariates and not method.adjusts_for_covariates:
+        raise InputError(
+            f"{method.name!r} cannot adjust for {some(covariates)}. Leave the covariates out, or "
+            "choose a regression method such as 'linda'."
+        )
+    if subject is not None and not method.uses_subject:
+        raise InputError(
+            f"{method.name!r} takes samples as independent, and cannot use the subjects in "
+            f"{subject!r}. Choose 'linda-mixed', or keep one sample for each subject."
+        )
+    if not (isinstance(fdr, float | np.floating) and 0 < fdr < 1):
+        raise InputError(f"`fdr` must lie between 0 and 1, such as 0.1, but is {fdr!r}.")
+    try:
+        np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"`seed` must be an integer from 0, or a Generator: {seed!r}.") from None

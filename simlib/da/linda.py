@@ -1,35 +1,53 @@
 """LinDA: linear models on centred log ratios, corrected by the mode of the coefficients."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from simlib.arrays import Floats
-from simlib.da.linear import centred_log_ratio, least_squares, t_test, two_sided_t
+from simlib.da.linear import ROUNDING, Fit, centred_log_ratio, least_squares, t_test, two_sided_t
 from simlib.da.method import Method
 from simlib.da.problem import Columns, Problem, on_arrays
+from simlib.da.random_intercept import random_intercept
 
 CITATION = "Zhou, He, Chen & Zhang (2022), Genome Biology 23:95"
 
 
 def linda(problem: Problem) -> Columns:
-    fit = least_squares(problem.design, log_ratios(problem))
+    return _corrected_tests(problem, partial(least_squares, problem.design))
+
+
+def linda_mixed(problem: Problem) -> Columns:
+    if problem.subjects is None or problem.subjects.max() + 1 == len(problem.subjects):
+        return linda(problem)
+    return _corrected_tests(problem, partial(random_intercept, problem.design, problem.subjects))
+
+
+def _corrected_tests(problem: Problem, regress: Callable[[Floats], Fit]) -> Columns:
+    fit = regress(centred_log_ratio(_without_zeros(problem, regress)))
     slopes = fit.coefficients[1]
-    columns = t_test(slopes - mode(slopes), fit.errors[1], fit.degrees_of_freedom)
-    return columns | {"log2_per_sd": columns["effect"] * problem.x.std(ddof=1) / np.log(2)}
+    degrees_of_freedom = np.broadcast_to(fit.degrees_of_freedom, fit.errors.shape)[1]
+    effect = slopes - mode(slopes)
+    return t_test(effect, fit.errors[1], degrees_of_freedom) | {
+        "df": degrees_of_freedom,
+        "log2_per_sd": effect * problem.x.std(ddof=1) / np.log(2),
+    }
 
 
-def log_ratios(problem: Problem) -> Floats:
+def _without_zeros(problem: Problem, regress: Callable[[Floats], Fit]) -> Floats:
     """A pseudocount would leak depth into the ratios, so impute where depth follows the design."""
     counts, depths = problem.counts, problem.depths[:, None]
     zeros = counts == 0
     if not zeros.any():
-        return centred_log_ratio(counts)
-    fit = least_squares(problem.design, np.log(depths))
+        return counts
+    fit = regress(np.log(depths))
     # An exact fit has no standard error: any slope that is not rounding noise is then certain.
-    statistics = fit.coefficients[1:] / np.nan_to_num(fit.errors[1:], nan=1e-9)
-    if (two_sided_t(statistics, fit.degrees_of_freedom) > 0.1).all():
-        return centred_log_ratio(counts + 0.5)
+    statistics = fit.coefficients / np.nan_to_num(fit.errors, nan=ROUNDING)
+    if (two_sided_t(statistics, fit.degrees_of_freedom)[1:] > 0.1).all():
+        return counts + 0.5
     deepest = np.maximum((depths * zeros).max(axis=0), 1)
-    return centred_log_ratio(np.where(zeros, depths / deepest, counts))
+    return np.where(zeros, depths / deepest, counts)
 
 
 def mode(values: Floats) -> float:
@@ -40,7 +58,7 @@ def mode(values: Floats) -> float:
     centre = ordered[first : first + half].mean()
     lower, upper = np.quantile(ordered, [0.25, 0.75])
     bandwidth = 0.9 * min(ordered.std(ddof=1), (upper - lower) / 1.34) * len(ordered) ** -0.2
-    if bandwidth < 1e-12 * np.abs(ordered).max() or bandwidth == 0:
+    if bandwidth <= 1e-12 * np.abs(ordered).max():
         return float(centre)
     scaled, centre = ordered / bandwidth, centre / bandwidth
     for _ in range(1000):
@@ -52,3 +70,12 @@ def mode(values: Floats) -> float:
 
 
 METHOD = Method("linda", "LinDA", on_arrays(linda), "absolute", "log", CITATION)
+MIXED = Method(
+    "linda-mixed",
+    "LinDA (mixed)",
+    on_arrays(linda_mixed),
+    "absolute",
+    "log",
+    CITATION,
+    uses_subject=True,
+)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtr, stdtr
 
 from simlib.arrays import Floats
 
@@ -15,7 +15,7 @@ class Fit(NamedTuple):
     coefficients: Floats  # design columns by responses
     errors: Floats  # classical standard errors; NaN for a response that the design fits exactly
     residuals: Floats
-    degrees_of_freedom: int
+    degrees_of_freedom: Floats | int  # one number, or one for each coefficient and response
 
 
 def projector(design: Floats) -> Floats:
@@ -48,6 +48,33 @@ def t_test(effect: Floats, error: Floats, degrees_of_freedom: Floats | int) -> d
     statistic = effect / error
     p = two_sided_t(statistic, degrees_of_freedom)
     return {"effect": effect, "p": p, "se": error, "statistic": statistic}
+
+
+def z_test(effect: Floats, error: Floats) -> dict[str, Floats]:
+    """The result columns of a Wald test."""
+    statistic = effect / error
+    return {"effect": effect, "p": two_sided_z(statistic), "se": error, "statistic": statistic}
+
+
+def two_sided_z(statistic: Floats) -> Floats:
+    return 2 * ndtr(-np.abs(statistic))
+
+
+def standardise(design: Floats) -> Floats:
+    """Mean 0 and variance 1 after the intercept, so that tolerances do not depend on units."""
+    rest = design[:, 1:]
+    return np.column_stack([design[:, 0], (rest - rest.mean(axis=0)) / rest.std(axis=0)])
+
+
+def weighted_grams(weights: Floats, design: Floats) -> Floats:
+    """D' diag(w) D for each row w of `weights`."""
+    columns = design.shape[1]
+    return (weights @ row_products(design)).reshape(-1, columns, columns)
+
+
+def row_products(design: Floats) -> Floats:
+    """Each row's outer product with itself, flattened."""
+    return (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
 
 
 def centred_log_ratio(positive: Floats) -> Floats:

@@ -92,6 +92,10 @@ def _design(metadata: pd.DataFrame, names: list[str], samples: Bools) -> Floats:
             f"{len(design)} samples with reads are too few for {design.shape[1]} coefficients. "
             "Add samples or drop covariates."
         )
+    if len(broken := np.flatnonzero(~np.isfinite(design).all(axis=0))):
+        raise InputError(
+            f"{names[broken[0] - 1]!r} has missing or infinite values. Drop those samples."
+        )
     # R's diagonal is the length of what the earlier columns leave unexplained of each column.
     unexplained = np.abs(np.linalg.qr(design, mode="r").diagonal())
     redundant = np.flatnonzero(unexplained <= 1e-7 * np.linalg.norm(design, axis=0))

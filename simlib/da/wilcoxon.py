@@ -1,9 +1,9 @@
 """The Wilcoxon rank-sum test on proportions."""
 
 import numpy as np
-from scipy.special import ndtr
 
 from simlib.arrays import Floats
+from simlib.da.linear import two_sided_z
 from simlib.da.method import Method
 from simlib.da.problem import Columns, Problem, on_arrays
 
@@ -17,7 +17,7 @@ def wilcoxon(problem: Problem) -> Columns:
     spread = np.sqrt(pairs * (ranks**2).sum(axis=1) / (n * (n - 1)))
     spread[spread == 0] = np.nan
     statistic = np.sign(excess) * (np.abs(excess) - 0.5) / spread
-    return {"effect": 2 * excess / pairs, "p": 2 * ndtr(-np.abs(statistic)), "statistic": statistic}
+    return {"effect": 2 * excess / pairs, "p": two_sided_z(statistic), "statistic": statistic}
 
 
 def midranks(rows: Floats) -> Floats:

@@ -1,0 +1,77 @@
+"""Negative-binomial regression of each taxon's counts, with log depth as the offset."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import digamma, gammaln
+
+from simlib.arrays import Floats, Ints
+from simlib.da.ascent import maximise, newton_step
+from simlib.da.linear import standardise, weighted_grams, z_test
+from simlib.da.method import Method
+from simlib.da.problem import Columns, Problem, on_arrays
+
+# Variance = mean + mean^2 / size. Counts no noisier than Poisson's would take an infinite size.
+LARGEST_LOG_SIZE = np.log(1e6)
+
+
+def negative_binomial(problem: Problem) -> Columns:
+    """Maximum likelihood for coefficients and size, then a Wald test that takes the size as known."""
+    design, counts, depths = standardise(problem.design), problem.counts.T.copy(), problem.depths
+    start = np.zeros((len(counts), design.shape[1] + 1))
+    start[:, 0] = np.log(problem.proportions.mean(axis=0))
+    parameters, value = maximise(partial(_likelihood, design, depths, counts), start)
+    mean, size = _mean_and_size(design, depths, parameters)
+    unit = np.zeros_like(parameters[:, :-1])
+    unit[:, 1] = 1
+    information = weighted_grams(mean * size / (mean + size), design)
+    variance = newton_step(information, unit)[:, 1]
+    # For a taxon absent from one group the estimate runs off to infinity, and its variance too.
+    finite = ~np.isnan(value) & (variance > 0) & (variance < 1e6)
+    scale = np.where(finite, problem.x.std(), np.nan)
+    columns = z_test(parameters[:, 1] / scale, np.sqrt(np.abs(variance)) / scale)
+    return columns | {"dispersion": 1 / size[:, 0]}
+
+
+def _mean_and_size(design: Floats, depths: Floats, parameters: Floats) -> tuple[Floats, Floats]:
+    log_shares = np.clip(parameters[:, :-1] @ design.T, -200, 200)
+    return depths * np.exp(log_shares), np.exp(parameters[:, -1:])
+
+
+def _likelihood(
+    design: Floats, depths: Floats, all_counts: Floats, parameters: Floats, taxa: Ints
+) -> tuple[Floats, Floats, Floats]:
+    """The coefficients and the log size are orthogonal, so each takes its own Newton step."""
+    counts = all_counts[taxa]
+    mean, size = _mean_and_size(design, depths, parameters)
+    total = mean + size
+    share, excess, log_ratio = mean / total, (counts - mean) / total, np.log1p(mean / size)
+    gradient = (size * excess) @ design
+    step = newton_step(weighted_grams(size * share * (1 + excess), design), gradient)
+    step /= np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / 3)
+
+    # Zeros add nothing to the terms with gamma functions, which are the costly ones.
+    size = size[:, 0]
+    positive = counts > 0
+    y, found = counts[positive], positive.sum(axis=1)
+    starts, shifted = np.cumsum(found) - found, y + np.repeat(size, found)
+    value = np.add.reduceat(gammaln(shifted) + y * np.log(share[positive]), starts)
+    value -= found * gammaln(size) + size * log_ratio.sum(axis=1)
+    slope = np.add.reduceat(digamma(shifted), starts) - found * digamma(size)
+    slope = size * (slope - (log_ratio + excess).sum(axis=1))
+    bend = np.add.reduceat(_trigamma(shifted), starts) - found * _trigamma(size)
+    bend = slope + size * share.sum(axis=1) + size**2 * (bend + (excess / total).sum(axis=1))
+    size_step = slope / np.maximum(-bend, np.abs(slope) / 1.5 + 1e-300)
+    size_step = np.minimum(size_step, LARGEST_LOG_SIZE - parameters[:, -1])
+    return value, np.column_stack([gradient, slope]), np.column_stack([step, size_step])
+
+
+def _trigamma(x: Floats) -> Floats:
+    """Within 0.1%, which sets only the length of a step. SciPy's would take most of the time."""
+    r = 1 / (x + 2)
+    return 1 / x**2 + 1 / (x + 1) ** 2 + r * (1 + r * (0.5 + r / 6))
+
+
+METHOD = Method(
+    "negative-binomial", "Negative binomial", on_arrays(negative_binomial), "relative", "log"
+)
