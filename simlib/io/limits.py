@@ -7,6 +7,7 @@ MAX_IDS = 2_000_000
 # A sample's total then fits in int64, however many taxa it has.
 MAX_COUNT = 10**12
 MAX_BYTES = 1_000_000_000
+MAX_DISTINCT = 20_000_000
 
 
 def check_shape(rows: int, columns: int) -> None:
@@ -22,4 +23,12 @@ def check_bytes(size: int) -> None:
         raise InputError(
             f"The file holds more than the limit of {MAX_BYTES:,} bytes when unpacked. "
             "Remove rare taxa or take fewer samples."
+        )
+
+
+def check_distinct(values: int) -> None:
+    if values > MAX_DISTINCT:
+        raise InputError(
+            f"The table has more than the limit of {MAX_DISTINCT:,} different values. "
+            "Give read counts, or fewer rows."
         )

@@ -1,20 +1,45 @@
-"""Read a count table."""
+"""Read a count table from any supported file."""
 
+import logging
+from collections.abc import Collection
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from simlib.errors import InputError
-from simlib.io.validate import as_counts
+from simlib.errors import InputError, some, unknown
+from simlib.io.artifact import payload
+from simlib.io.files import file_kind, reading
+from simlib.io.layout import check_stated, holds_counts, interpret
+from simlib.io.limits import MAX_COUNT
+from simlib.io.metadata import align_metadata, read_metadata
+from simlib.io.ranks import one_rank
+from simlib.io.raw import RawTable
+from simlib.io.scale import to_counts, without_totals
+from simlib.io.sources import read_sheet, refuse_part
+from simlib.io.taxonomy import collapse_with_taxonomy, find_taxonomy
+from simlib.io.validate import as_labels
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class LoadedTable:
+    """`counts` has samples in rows, `taxonomy` has ranks by taxon, `notes` say what was found."""
+
     counts: pd.DataFrame
     taxonomy: pd.DataFrame | None
     notes: list[str]
+
+
+def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
+    """The counts of `load_table`, whose options it takes. Logs the notes at level INFO."""
+    loaded = load_table(path, **options)
+    for note in loaded.notes:
+        _log.info("%s: %s", path, note)
+    return loaded.counts
 
 
 def load_table(
@@ -24,25 +49,95 @@ def load_table(
     rank: str | None = None,
     depth: int | None = None,
     metadata: pd.DataFrame | str | Path | None = None,
+    taxonomy: str | Path | None = None,
+    part: str | None = None,
+    ignore: Collection[str] = (),
 ) -> LoadedTable:
-    path = Path(path)
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    if path.suffix == ".biom":
-        import biom
+    """Read a count table as int64 with samples in rows and text labels.
 
-        frame = biom.load_table(path)
-    elif path.suffix == ".rda":
-        import rdata
+    taxa_in: "rows" or "columns", when the file cannot tell.
+    rank: the rank to take from a table of several, or to collapse to.
+    depth: reads per sample, for a table of proportions or percentages.
+    metadata: a file or a frame indexed by sample. It must cover every sample.
+    taxonomy: a separate file of lineages or ranks by taxon.
+    part: the Excel sheet, R object or mothur label.
+    ignore: rows or columns that are not counts.
+    """
+    if taxa_in not in (None, "rows", "columns"):
+        raise unknown("taxa_in", taxa_in, ["rows", "columns"])
+    if depth is not None and not (
+        isinstance(depth, Real) and 1 <= depth <= MAX_COUNT and depth % 1 == 0
+    ):
+        raise InputError(f"depth must be a whole number from 1 to {MAX_COUNT:.0e}, not {depth!r}.")
+    if isinstance(metadata, str | Path):
+        metadata = read_metadata(metadata)
+    elif metadata is not None:
+        metadata = metadata.set_axis(as_labels(metadata.index, "metadata sample"))
+    with reading(path) as file:
+        raw = _read(file, taxa_in, part, [ignore] if isinstance(ignore, str) else ignore, metadata)
+        raw, rank_met = one_rank(raw, rank)
+        values, on_totals = without_totals(raw.values)
+        counts, on_depth = to_counts(values, None if depth is None else int(depth))
+        notes = [*raw.notes, *on_totals, *on_depth]
+        if metadata is not None:
+            align_metadata(metadata, counts.index)
+        ranks = find_taxonomy(raw.annotation.loc[raw.annotation.index.isin(counts.columns)])
+    if taxonomy is not None:
+        ranks = _read_taxonomy(taxonomy, counts.columns)
+    if ranks is not None:
+        notes.append(f"The taxonomy has the ranks {', '.join(ranks.columns)}.")
+    if rank is not None and not rank_met:
+        notes.append(f"The {counts.shape[1]:,} taxa were summed by {rank}.")
+        counts, ranks = collapse_with_taxonomy(counts, ranks, rank)
+    notes.append(
+        f"It has {len(counts):,} samples ({_span(counts.index)}), {counts.shape[1]:,} taxa "
+        f"({_span(counts.columns)}) and {sum(counts.to_numpy().sum(axis=1).tolist()):,} reads."
+    )
+    counts.index.name, counts.columns.name = "sample", None
+    return LoadedTable(counts, ranks, notes)
 
-        frame = next(iter(rdata.read_rda(path).values()))
-        frame = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
-    else:
-        sep = "," if ".csv" in path.suffixes else "\t"
-        frame = pd.read_csv(path, sep=sep, index_col=0, dtype={0: str})
-    counts = as_counts(frame.T if taxa_in == "rows" and path.suffix != ".biom" else frame)
-    return LoadedTable(counts.rename_axis(index="sample", columns=None), None, [])
+
+def _read(
+    path: Path,
+    taxa_in: str | None,
+    part: str | None,
+    ignore: Collection[str],
+    metadata: pd.DataFrame | None,
+) -> RawTable:
+    kind = file_kind(path)
+    if kind not in ("json", "hdf5", "qza"):
+        sheet = read_sheet(path, kind, part, holds_counts)
+        label = part if kind == "text" else None
+        return interpret(sheet, taxa_in=taxa_in, part=label, ignore=ignore, metadata=metadata)
+    from simlib.io.biom_files import read_biom
+
+    check_stated(taxa_in, "rows")
+    if part is not None:
+        refuse_part()
+    if ignore:
+        raise InputError("A BIOM table holds nothing but counts. Remove ignore.")
+    return read_biom(path, kind)
 
 
-def read_table(path: str | Path, **options: Any) -> pd.DataFrame:
-    return load_table(path, **options).counts
+def _read_taxonomy(path: str | Path, taxa: pd.Index) -> pd.DataFrame:
+    with reading(path) as file:
+        kind = file_kind(file)
+        if kind == "qza":
+            with payload(file, "taxonomy.tsv", ("FeatureData[Taxonomy]",)) as inner:
+                sheet = read_sheet(inner, "text", None, bool)
+        else:
+            sheet = read_sheet(file, kind, None, bool)
+        ids = as_labels(pd.Index(sheet.column(0)), "taxon")
+        cells = pd.DataFrame(sheet.words[sheet.codes[:, 1:]], ids, sheet.header[1:])
+        missing = taxa.difference(ids, sort=False)
+        if len(missing):
+            raise InputError(f"The taxonomy lacks {some(missing)}. Give the one of this table.")
+        ranks = find_taxonomy(cells.loc[taxa])
+        if ranks is None:
+            raise InputError("Found no column of lineages (such as Taxon) or ranks (Genus).")
+        return ranks
+
+
+def _span(ids: pd.Index) -> str:
+    first, last = (name if len(name) <= 30 else f"…{name[-29:]}" for name in ids[[0, -1]])
+    return f"{first!r} to {last!r}" if len(ids) > 1 else repr(first)

@@ -1,13 +1,183 @@
 """Lineages: split into ranks, shown in figures, and used to merge taxa."""
 
-from collections.abc import Iterable
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from simlib.errors import InputError, unknown
+from simlib.io import names
+from simlib.io.validate import as_counts
+
+RANKS = {
+    "d": "domain",
+    "k": "kingdom",
+    "p": "phylum",
+    "c": "class",
+    "o": "order",
+    "f": "family",
+    "g": "genus",
+    "s": "species",
+    "t": "strain",
+}
+_BY_POSITION = list(RANKS.values())[1:-1]
+_PREFIX = re.compile(r"(?:([a-z]{1,2})(?:__|:|_(?=[A-Z]))|D_\d+__|__)")
+_DIVIDER = re.compile(r"[;|]|[.,](?= ?[a-z](?:__|:))")
+_CONFIDENCE = re.compile(r"\([\d.]+\)$")
+_PLACEHOLDER = re.compile(
+    r"(?i)|na|nan|none|other|(?:.*[ _])?(?:unclassified|metagenome)"
+    r"|(?:unclassified|unassigned|unknown|unidentified|uncultured)(?:[ _].*)?"
+)
+_SHORT_ID, _LONG_NAME = 12, 40
+
+
+def split_lineage(lineage: str) -> list[str]:
+    return [part.strip() for part in _DIVIDER.split(lineage.strip().rstrip(";|"))]
+
+
+def stated_rank(part: str) -> str | None:
+    """The rank that a prefix such as g__ gives, or the prefix itself if it is no usual rank."""
+    prefix = _PREFIX.match(part)
+    if prefix is None or prefix[1] is None:
+        return None
+    return "domain" if prefix[1] == "sk" else RANKS.get(prefix[1], prefix[1])
+
+
+def positional_ranks(depth: int) -> list[str]:
+    """Names for ranks with no prefixes. Beyond seven, no convention says which is which."""
+    if depth <= len(_BY_POSITION):
+        return _BY_POSITION[:depth]
+    return [f"level{number}" for number in range(1, depth + 1)]
+
+
+def find_taxonomy(annotation: pd.DataFrame) -> pd.DataFrame | None:
+    """Ranks by taxon: from rank columns, a lineage column, or IDs that are lineages."""
+    annotation = annotation.loc[:, ~annotation.columns.duplicated()]
+    headings = list(annotation.columns)
+    ranks = [name for name in headings if name in names.RANK]
+    numbered = [name for name in headings if name in names.NUMBERED_RANK]
+    columns = [annotation[name] for name in headings if name in names.LINEAGE]
+    columns += [
+        cells
+        for cells in (*(annotation[name] for name in headings), annotation.index)
+        if len(cells) and names.look_like(cells[:200], names.LINEAGES).mean() >= 0.5
+    ]
+    if len(ranks) > 1 or (ranks and not columns):
+        taxonomy = annotation[_in_order(ranks)].rename(columns=names.key).map(_name)
+    elif numbered:
+        taxonomy = _from_lineages(annotation[numbered].agg(";".join, axis=1).tolist())
+    elif columns:
+        taxonomy = _from_lineages(columns[0].tolist())
+    else:
+        return None
+    taxonomy = taxonomy.set_axis(annotation.index).dropna(axis=1, how="all")
+    return taxonomy if taxonomy.shape[1] else None
+
+
+def _in_order(ranks: list[str]) -> list[str]:
+    """Highest first, if all are the usual ranks."""
+    usual = list(RANKS.values())
+    if all(names.key(name) in usual for name in ranks):
+        return sorted(ranks, key=lambda name: usual.index(names.key(name)))
+    return ranks
+
+
+def _from_lineages(lineages: Sequence[str]) -> pd.DataFrame:
+    codes, distinct = pd.factorize(np.array(lineages, dtype=object))
+    split = [[p for p in split_lineage(text) if p.lower() != "root"] for text in distinct]
+    if any(stated_rank(part) for parts in split for part in parts):
+        ranks = list(RANKS.values())
+        rows = [{stated_rank(part): _name(part) for part in parts} for parts in split]
+    else:
+        ranks = positional_ranks(max(map(len, split)))
+        rows = [dict(zip(ranks, map(_name, parts), strict=False)) for parts in split]
+    return pd.DataFrame(rows, columns=ranks).iloc[codes]
+
+
+def _name(part: str) -> str | None:
+    prefix = _PREFIX.match(part)
+    name = _CONFIDENCE.sub("", part[prefix.end() if prefix else 0 :]).strip('" ')
+    return None if _PLACEHOLDER.fullmatch(name) else name
+
+
+def find_rank(rank: str, available: Iterable[str]) -> str:
+    """The rank as the table spells it. Databases differ on whether Bacteria is a kingdom."""
+    choices, wanted = list(available), rank.lower()
+    for name in (wanted, {"domain": "kingdom", "kingdom": "domain"}.get(wanted)):
+        if name in choices:
+            return name
+    raise unknown("rank", rank, choices)
+
+
+def collapse(counts: Any, taxonomy: pd.DataFrame | None, rank: str) -> pd.DataFrame:
+    """Sum the taxa that share a lineage down to `rank`. Every read is kept."""
+    return collapse_with_taxonomy(as_counts(counts), taxonomy, rank)[0]
+
+
+def collapse_with_taxonomy(
+    counts: pd.DataFrame, taxonomy: pd.DataFrame | None, rank: str
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    if taxonomy is None:
+        raise InputError(f"There is no taxonomy to find each {rank} in. Give one, or remove rank.")
+    rank = find_rank(rank, taxonomy.columns)
+    lineages = taxonomy.reindex(counts.columns).loc[:, :rank]
+    groups = lineages.groupby(list(lineages.columns), dropna=False, sort=False).ngroup().to_numpy()
+    merged = counts.T.groupby(groups, sort=False).sum().T
+    lineages = lineages[~pd.Index(groups).duplicated()]
+    labels = [
+        _lowest_name(row) if pd.notna(row[rank]) else f"Unclassified {_lowest_name(row)}".strip()
+        for row in lineages.to_dict("records")
+    ]
+    ids = pd.Index(_numbered(labels))
+    return merged.set_axis(ids, axis=1), lineages.set_axis(ids)
 
 
 def taxon_labels(taxonomy: pd.DataFrame | None, taxa: Iterable[str]) -> list[str]:
-    return [taxon[:30] for taxon in taxa]
+    """Short, distinct names for figures, such as "Blautia (ASV12)"."""
+    ids = [str(taxon) for taxon in taxa]
+    if taxonomy is None:
+        taxonomy = find_taxonomy(pd.DataFrame(index=list(dict.fromkeys(ids))))
+    rows = [{}] * len(ids) if taxonomy is None else taxonomy.reindex(ids).to_dict("records")
+    labels = []
+    for taxon, row in zip(ids, rows, strict=True):
+        name = _cut(_lowest_name(row).replace("_", " "), _LONG_NAME)
+        if not name:
+            labels.append(_short_id(taxon, _LONG_NAME))
+        elif ";" in taxon or "__" in taxon or names.key(name) in names.key(taxon):
+            labels.append(_cut(taxon, _LONG_NAME) if taxon.startswith("Unclassified") else name)
+        else:
+            labels.append(f"{name} ({_short_id(taxon, _SHORT_ID)})")
+    return _numbered(labels)
 
 
-def collapse(counts: pd.DataFrame, taxonomy: pd.DataFrame, rank: str) -> pd.DataFrame:
-    return counts.T.groupby(taxonomy[rank].fillna("unassigned")).sum().T
+def _lowest_name(lineage: dict[Any, Any]) -> str:
+    named = {rank: str(name) for rank, name in lineage.items() if pd.notna(name)}
+    if "species" in named:
+        species = named["species"]
+        return f"{named['genus']} {species}" if "genus" in named and species.islower() else species
+    return next(reversed(named.values()), "")
+
+
+def _short_id(taxon: str, most: int) -> str:
+    if re.fullmatch(names.SEQUENCES, taxon):
+        # Amplicons all start alike. QIIME 2 names a sequence by this same hash.
+        return hashlib.md5(taxon.encode(), usedforsecurity=False).hexdigest()[:8]
+    return taxon[:8] if re.fullmatch(names.HASHES, taxon) else _cut(taxon, most)
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _numbered(labels: list[str]) -> list[str]:
+    """Number the labels that occur more than once."""
+    totals, seen = Counter(labels), Counter[str]()
+    distinct = []
+    for label in labels:
+        seen[label] += 1
+        distinct.append(label if totals[label] == 1 else f"{label} [{seen[label]}]")
+    return distinct

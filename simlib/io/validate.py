@@ -55,13 +55,17 @@ def as_labels(ids: pd.Index, kind: str) -> pd.Index:
     return ids
 
 
-def refuse_cells(bad: Bools, table: pd.DataFrame, problem: str, remedy: str) -> None:
+def refuse_cells(
+    bad: Bools, table: pd.DataFrame, problem: str, remedy: str, shown: str | None = None
+) -> None:
     """Name the first bad cell of a table with samples in rows, if there is one."""
     if not bad.any():
         return
     row, column = divmod(int(bad.argmax()), bad.shape[1])
-    value = table.iat[row, column]
-    shown = "" if pd.isna(value) else f" ({value})"
+    if shown is None:
+        value = table.iat[row, column]
+        shown = "" if pd.isna(value) else str(value).removesuffix(".0")
+    shown = f" ({shown[:60]})" if shown else ""
     others = f", like {bad.sum() - 1:,} more" if bad.sum() > 1 else ""
     raise InputError(
         f"The count of taxon {str(table.columns[column])!r} in sample {str(table.index[row])!r} "

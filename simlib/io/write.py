@@ -1,7 +1,7 @@
 """Write count tables."""
 
 import gzip
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simlib.errors import InputError
+from simlib.errors import InputError, some
+from simlib.io import names
 from simlib.io.atomic import replacing
 from simlib.io.validate import as_counts, as_labels
 
@@ -62,7 +63,9 @@ def _checked(chunks: Iterable[Any]) -> Iterable[pd.DataFrame]:
 
 def _write_text(chunks: Iterable[pd.DataFrame], file: IO[bytes] | Any, separator: str) -> None:
     for number, chunk in enumerate(chunks):
+        _check_readable(chunk.index, "sample", names.never_a_sample)
         if number == 0:
+            _check_readable(chunk.columns, "taxon", names.never_a_taxon)
             file.write((separator.join(["sample", *map(_quoted, chunk.columns)]) + "\n").encode())
         values, width = chunk.to_numpy(), chunk.shape[1]
         step = max(1, _BLOCK_CELLS // width)
@@ -72,6 +75,15 @@ def _write_text(chunks: Iterable[pd.DataFrame], file: IO[bytes] | Any, separator
             joined = pc.binary_join(rows, separator).to_pylist()
             lines = zip(map(_quoted, chunk.index[start : start + step]), joined, strict=True)
             file.write("".join(f"{name}{separator}{row}\n" for name, row in lines).encode())
+
+
+def _check_readable(ids: pd.Index, kind: str, reserved: Callable[[str], bool]) -> None:
+    lost = [name for name in ids.tolist() if not name or name != name.strip() or reserved(name)]
+    if lost:
+        raise InputError(
+            f"The {kind} IDs {some(lost)} would not be read back from text: they are empty, start "
+            "or end with a space, or name a total or annotation. Rename them, or write .biom."
+        )
 
 
 def _quoted(name: str) -> str:

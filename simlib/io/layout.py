@@ -1,0 +1,252 @@
+"""Tell a sheet's counts from its IDs, taxonomy, totals and other annotation."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simlib.arrays import Bools
+from simlib.errors import InputError, some, unknown
+from simlib.io import names
+from simlib.io.dialects import recognise
+from simlib.io.orientation import find_taxa
+from simlib.io.raw import RawTable
+from simlib.io.sheet import BLANK, NUMBER, TEXT, Codes, Sheet
+from simlib.io.validate import refuse_cells
+
+_TAXON_LOOKS = (names.SEQUENCES, names.LINEAGES, names.NUMBERED_TAXA, names.HASHES)
+
+
+@dataclass
+class _Side:
+    """The rows or the columns. `text` marks those that hold words, `kept` those with counts."""
+
+    name: str
+    ids: NDArray[np.object_]
+    text: Bools
+    kept: Bools
+
+
+def holds_counts(sheet: Sheet) -> bool:
+    """Whether numbers are the main content, as they are not on a cover sheet or in a taxonomy."""
+    numeric = (sheet.kinds[sheet.codes[:, 1:]] == NUMBER).mean(axis=0) > 0.5
+    text = ~numeric & ~np.array([names.names_taxonomy(name) for name in sheet.header[1:]], bool)
+    return bool(numeric.sum() > max(1, text.sum()))
+
+
+def interpret(
+    sheet: Sheet,
+    *,
+    taxa_in: str | None,
+    part: str | None,
+    ignore: Collection[str],
+    metadata: pd.DataFrame | None,
+) -> RawTable:
+    sheet, by_format, notes = recognise(sheet, part)
+    notes.insert(0, f"The table was read from {sheet.source}.")
+    corner, row_ids, sheet = _split_ids(sheet)
+    rows, columns = _sides(sheet, row_ids, ignore)
+    _check_labels(corner, rows, columns, sheet)
+    if by_format is not None:
+        check_stated(taxa_in, by_format)
+        taxa_in, why = by_format, "the format says so"
+    elif taxa_in is not None:
+        why = "taxa_in says so"
+    else:
+        taxa_in, why = find_taxa(
+            corner,
+            rows.ids[rows.kept].tolist(),
+            columns.ids[columns.kept].tolist(),
+            _taxonomy_in(rows, columns),
+            None if metadata is None else metadata.index,
+        )
+    notes.append(f"Taxa are in {taxa_in}, because {why}.")
+    taxa, samples = (rows, columns) if taxa_in == "rows" else (columns, rows)
+    _set_aside_by_name(taxa, samples, metadata)
+    notes += _set_aside_strangers(taxa)
+    _check_one_block(columns)
+    for side in (rows, columns):
+        if not side.kept.all():
+            notes.append(f"These {side.name} are not counts: {some(side.ids[~side.kept], 12)}.")
+    codes = sheet.codes.T if taxa_in == "rows" else sheet.codes
+    annotation = pd.DataFrame(
+        sheet.words[codes[np.ix_(~samples.kept, taxa.kept)].T],
+        taxa.ids[taxa.kept],
+        samples.ids[~samples.kept],
+    )
+    return RawTable(_values(sheet, codes, samples, taxa), annotation, notes)
+
+
+def check_stated(taxa_in: str | None, by_format: str) -> None:
+    if taxa_in not in (None, by_format):
+        raise InputError(f"This format always has taxa in {by_format}. Remove taxa_in.")
+
+
+def _split_ids(sheet: Sheet) -> tuple[str, list[str], Sheet]:
+    """The corner cell, the IDs of the rows, and the other columns."""
+    header = sheet.header
+    if len(header) < 2:
+        raise InputError("Found only one column. Separate the columns with tabs or commas.")
+    position = 0
+    if header[0] in names.RANK or not names.names_an_id(header[0]):
+        # IDs may follow the taxonomy or other annotation.
+        later = [j for j, name in enumerate(header) if name in names.TAXON_ID]
+        later = later or [j for j, name in enumerate(header) if name in names.SAMPLE_ID]
+        if later and header[0] and len(set(sheet.column(later[0]))) == len(sheet.codes):
+            position = later[0]
+        elif header[0] in names.RANK:
+            return header[0], _names_from_ranks(sheet), sheet
+    others = [j for j in range(len(header)) if j != position]
+    return header[position], sheet.column(position), sheet.with_columns(others)
+
+
+def _names_from_ranks(sheet: Sheet) -> list[str]:
+    ranks = [sheet.column(j) for j in np.flatnonzero(names.RANK.among(sheet.header))]
+    return [";".join(lineage) for lineage in zip(*ranks, strict=True)]
+
+
+def _sides(sheet: Sheet, row_ids: list[str], ignore: Collection[str]) -> tuple[_Side, _Side]:
+    kinds = sheet.kinds[sheet.codes]
+    # A row of words must not make every column look like words.
+    has_numbers = (kinds == NUMBER).any(axis=1)
+    if not has_numbers.any():
+        raise InputError("Found no counts: no cell beside the IDs is a number. Check the file.")
+    text_columns = _are_words(sheet, sheet.codes.T, kinds.T, has_numbers)
+    text_columns |= (kinds <= BLANK).all(axis=0) & (
+        np.array([names.names_taxonomy(name) for name in sheet.header], dtype=bool)
+    )
+    text_rows = _are_words(sheet, sheet.codes, kinds, ~text_columns)
+    for name in ignore:
+        if name not in row_ids and name not in sheet.header:
+            raise unknown("row or column to ignore", name, [*sheet.header, *row_ids])
+    rows, columns = (
+        _Side(name, np.array(ids, dtype=object), text, ~text & ~pd.Index(ids).isin(ignore))
+        for name, ids, text in (
+            ("rows", row_ids, text_rows),
+            ("columns", sheet.header, text_columns),
+        )
+    )
+    _check_some_left(rows, columns)
+    return rows, columns
+
+
+def _are_words(sheet: Sheet, codes: Codes, kinds: NDArray[np.int8], within: Bools) -> Bools:
+    """Which rows are annotation. Counts with a typing error, or with ND for zero, are not."""
+    words = np.zeros(len(codes), dtype=bool)
+    for row in np.flatnonzero(((kinds == TEXT) & within).any(axis=1)):
+        distinct = np.unique(codes[row, within])
+        texts = sheet.words[distinct[sheet.kinds[distinct] == TEXT]]
+        # A number with a sign after it, such as 12% or 5*, is a damaged count.
+        proper = ~names.look_like(texts, r"\W*[\d.,]+\W*")
+        words[row] = proper.sum() > (sheet.kinds[distinct] == NUMBER).sum()
+    return words
+
+
+def _check_some_left(*sides: _Side) -> None:
+    for side in sides:
+        if not side.kept.any():
+            raise InputError(
+                f"Found no counts: the {side.name} {some(side.ids)} hold other things."
+            )
+
+
+def _check_labels(corner: str, rows: _Side, columns: _Side, sheet: Sheet) -> None:
+    """Refuse a table whose first row or column is data, since it would be lost unseen."""
+    for side, other, remedy in (
+        (rows, columns, "There is no header. Add a line of column names."),
+        (columns, rows, "There is no column of IDs. Add one on the left."),
+    ):
+        numeric = names.look_like(other.ids[other.kept][:50], r"\d+(\.\d+)?").all()
+        if numeric and _one_of(corner, side.ids[side.kept][:50]):
+            raise InputError(f"{corner!r} looks like one of the {side.name}. {remedy}")
+    unnamed = np.flatnonzero(rows.kept & (rows.ids == ""))
+    if len(unnamed):
+        raise InputError(f"Line {sheet.lines[unnamed[0]]} has no ID. Name it or remove it.")
+    unnamed = np.flatnonzero(columns.kept & (columns.ids == ""))
+    if len(unnamed):
+        line = sheet.lines[(sheet.kinds[sheet.codes[:, unnamed[0]]] > BLANK).argmax()]
+        raise InputError(
+            f"Line {line} has a value in column {unnamed[0] + 2}, which has no heading. "
+            "Make the header and the rows line up."
+        )
+
+
+def _one_of(corner: str, ids: NDArray[np.object_]) -> bool:
+    def stem(name: str) -> str:
+        return re.sub(r"\d+", "0", name)
+
+    if not corner or names.names_an_id(corner):
+        return False
+    alike = np.mean([stem(name) == stem(corner) for name in ids]) >= 0.5
+    return bool(alike or names.look_like([corner], *_TAXON_LOOKS, names.LATIN_NAMES)[0])
+
+
+def _taxonomy_in(rows: _Side, columns: _Side) -> str | None:
+    for side, other in ((rows, columns), (columns, rows)):
+        headings = other.ids[other.text]
+        # Metadata may have a column called Species or Family, but not several ranks.
+        ranks = sum(name in names.RANK or name in names.NUMBERED_RANK for name in headings)
+        if ranks > 1 or names.LINEAGE.among(headings).any():
+            return side.name
+    return None
+
+
+def _set_aside_by_name(taxa: _Side, samples: _Side, metadata: pd.DataFrame | None) -> None:
+    known = pd.DataFrame() if metadata is None else metadata
+    annotation = np.array([names.never_a_sample(name) for name in samples.ids], dtype=bool)
+    samples.kept &= ~annotation | pd.Index(samples.ids).isin(known.index)
+    variables = np.array([names.never_a_taxon(name) for name in taxa.ids], dtype=bool)
+    taxa.kept &= ~variables & ~pd.Index(taxa.ids).isin(known.columns)
+    _check_some_left(taxa, samples)
+
+
+def _set_aside_strangers(taxa: _Side) -> list[str]:
+    """Deal with numbers that stand before or after the taxa, under a name unlike theirs."""
+    alike = names.look_like(taxa.ids, *_TAXON_LOOKS) & taxa.kept
+    if 2 * alike.sum() <= taxa.kept.sum():
+        return []
+    inside = np.flatnonzero(alike)
+    strangers = taxa.kept & ~names.look_like(taxa.ids, names.LEFTOVERS, names.LATIN_NAMES)
+    strangers[inside[0] : inside[-1] + 1] = False
+    if taxa.text.any():
+        # Metadata are mixed in, as in the CSV of QIIME 2's bar plots.
+        taxa.kept &= ~strangers
+    elif strangers.any():
+        return [
+            f"Unlike the other IDs, but read as taxa: {some(taxa.ids[strangers])}. "
+            "List them in ignore if they are not."
+        ]
+    return []
+
+
+def _check_one_block(columns: _Side) -> None:
+    kept = np.flatnonzero(columns.kept)
+    between = kept[0] + np.flatnonzero(columns.text[kept[0] : kept[-1]])
+    if len(between):
+        fewer = min(kept[kept < between[0]], kept[kept > between[0]], key=len)
+        raise InputError(
+            f"The text column {columns.ids[between[0]]!r} parts {some(columns.ids[fewer])} from "
+            "the other numbers, so these may not be counts. List them in ignore, or else move "
+            "the text column to the end."
+        )
+
+
+def _values(sheet: Sheet, codes: Codes, samples: _Side, taxa: _Side) -> pd.DataFrame:
+    if not (samples.kept.all() and taxa.kept.all()):
+        codes = codes[np.ix_(samples.kept, taxa.kept)]
+    ids = samples.ids[samples.kept], taxa.ids[taxa.kept]
+    kinds = sheet.kinds[codes]
+    if (kinds != NUMBER).any():
+        row, column = divmod(int((kinds != NUMBER).argmax()), codes.shape[1])
+        word = sheet.words[codes[row, column]]
+        refuse_cells(
+            kinds != NUMBER,
+            pd.DataFrame(codes, *ids, copy=False),
+            "not a number" if word else "empty",
+            "Write a count in every cell, with 0 where a taxon was not seen.",
+            shown=word,
+        )
+    return pd.DataFrame(sheet.values(codes), *ids, copy=False)

@@ -1,0 +1,109 @@
+"""Matrices, data frames and phyloseq objects in R's .rda and .rds files."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import rdata
+
+from simlib.errors import InputError, some, unknown
+from simlib.io.files import open_bytes, parsing
+from simlib.io.limits import check_shape
+from simlib.io.sheet import Sheet, make_sheet
+
+
+@dataclass(frozen=True)
+class _Phyloseq:
+    counts: pd.DataFrame
+    taxonomy: pd.DataFrame | None
+
+
+def read_r(path: Path, part: str | None) -> Sheet:
+    with parsing("an R data file"):
+        tables = dict(_tables(_load(path), ""))
+    if not tables:
+        raise InputError(
+            "This R file holds no data frame, phyloseq object or matrix with dimnames. "
+            "Save the counts as one of these."
+        )
+    if part is None and len(tables) > 1:
+        raise InputError(f"This R file holds the tables {some(tables)}. Name one with part.")
+    if part is not None and part not in tables:
+        raise unknown("R object", part, tables)
+    name = next(iter(tables)) if part is None else part
+    table, corner = tables[name], ""
+    if isinstance(table, _Phyloseq):
+        table, corner = pd.concat([table.counts, table.taxonomy], axis=1), "taxon ID"
+    check_shape(*table.shape)
+    return make_sheet(
+        enumerate(_rows(table, corner), 1), f"the R object {name!r}" if name else "an R object"
+    )
+
+
+def _load(path: Path) -> Any:
+    classes = {
+        **rdata.conversion.DEFAULT_CLASS_MAP,
+        "data.frame": _data_frame,
+        "otu_table": _otu_table,
+        "taxonomyTable": _taxonomy_table,
+    }
+    with open_bytes(path) as file, warnings.catch_warnings():
+        # It warns of each class that it returns as plain data, such as a tibble.
+        warnings.simplefilter("ignore")
+        parsed = rdata.parser.parse_data(file.read())
+        return rdata.conversion.convert(parsed, classes, default_encoding="utf-8")
+
+
+def _data_frame(columns: Any, attributes: Mapping[str, Any]) -> Any:
+    if not isinstance(columns, Mapping) or any(np.ndim(c) != 1 for c in columns.values()):
+        return None
+    labels = pd.Index(attributes["names"])
+    if labels.has_duplicates:
+        # The parser keeps only the last column of each name.
+        repeated = some(labels[labels.duplicated()].unique())
+        raise InputError(f"Duplicate column names: {repeated}. Rename or merge them.")
+    return rdata.conversion.dataframe_constructor(columns, attributes)
+
+
+def _otu_table(matrix: Any, attributes: Mapping[str, Any]) -> _Phyloseq:
+    counts = matrix.to_pandas()
+    return _Phyloseq(counts if attributes["taxa_are_rows"][0] else counts.T, None)
+
+
+def _taxonomy_table(cells: Any, attributes: Mapping[str, Any]) -> pd.DataFrame:
+    taxa, ranks = attributes["dimnames"]
+    return pd.DataFrame(np.reshape(cells, attributes["dim"], order="F"), taxa, ranks)
+
+
+def _tables(value: Any, name: str) -> Iterator[tuple[str, pd.DataFrame | _Phyloseq]]:
+    if isinstance(value, pd.DataFrame | _Phyloseq):
+        yield name, value
+    elif isinstance(value, SimpleNamespace) and hasattr(value, "otu_table"):
+        ranks = value.tax_table if isinstance(value.tax_table, pd.DataFrame) else None
+        yield name, _Phyloseq(value.otu_table.counts, ranks)
+    elif hasattr(value, "to_pandas") and value.ndim == 2:
+        frame = value.to_pandas()
+        for axis, dimension in zip(("index", "columns"), value.dims, strict=True):
+            if dimension not in value.coords:
+                frame = frame.set_axis(range(1, value.sizes[dimension] + 1), axis=axis)
+        yield name, frame
+    elif isinstance(value, dict):
+        for inner, item in value.items():
+            yield from _tables(item, f"{name}${inner}" if name else str(inner))
+
+
+def _rows(table: pd.DataFrame, corner: str) -> Iterator[list[Any]]:
+    yield [corner, *map(str, table.columns)]
+    logical = [name for name, dtype in table.dtypes.items() if dtype.kind == "b"]
+    table = table.astype(dict.fromkeys(logical, "string")) if logical else table
+    step = max(1, 1_000_000 // max(1, table.shape[1]))
+    for start in range(0, len(table), step):
+        block = table.iloc[start : start + step]
+        cells = np.where(block.isna(), "", block.to_numpy(object))
+        for name, row in zip(block.index, cells, strict=True):
+            yield [str(name), *row]
