@@ -1,0 +1,102 @@
+"""What the permutation methods share: shuffles, exceedance counts and LDM's stopping rule."""
+
+from collections.abc import Iterator, Sequence
+from math import ceil
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from simlib.arrays import Floats, Ints
+from simlib.da.adjust import adaptive_benjamini_hochberg
+
+BLOCK = 1_000  # permutations drawn at a time
+LONG_INTERVAL = 10_000  # between LDM's checks, once it has made ten times as many
+ENOUGH_EXCEEDANCES = 100
+CHECKS_IN_A_ROW = 10
+TIE = 1e-8  # a permuted statistic this close to the observed one counts one half
+
+Shuffles = Iterator[Ints]
+
+
+def shuffles(n_samples: int, rng: np.random.Generator) -> Shuffles:
+    """Endless blocks with a permutation in each row: several times faster than `rng.permuted`."""
+    while True:
+        words = rng.integers(2**64, size=BLOCK * n_samples // 2, dtype=np.uint64)
+        yield _fisher_yates(words.view(np.uint32).reshape(BLOCK, n_samples))
+
+
+@njit(cache=True)
+def _fisher_yates(draws: NDArray[np.uint32]) -> Ints:
+    orders = np.empty(draws.shape, np.int64)
+    for b in range(draws.shape[0]):
+        for i in range(draws.shape[1]):
+            # Uniform on 0..i, to within i parts in 2^32.
+            other = (np.uint64(draws[b, i]) * np.uint64(i + 1)) >> np.uint64(32)
+            orders[b, i] = orders[b, other]
+            orders[b, other] = i
+    return orders
+
+
+def residuals(values: Floats, nuisance: Floats) -> Floats:
+    basis = np.linalg.qr(nuisance).Q
+    return values - basis @ (basis.T @ values)
+
+
+def row_medians(values: Floats) -> Floats:
+    """As a column. NumPy sorts with vector instructions, which beats `np.median` severalfold."""
+    ordered = np.sort(values, axis=1)
+    width = values.shape[1]
+    return (ordered[:, [(width - 1) // 2]] + ordered[:, [width // 2]]) / 2
+
+
+@njit(cache=True)
+def exceedances(permuted: Floats, observed: Floats) -> Floats:
+    """For each column, the number of rows above the observed value. Ties count one half."""
+    counts = np.zeros(len(observed))
+    for b in range(len(permuted)):
+        for j in range(len(observed)):
+            excess = permuted[b, j] - observed[j]
+            counts[j] += (0.5 if excess > TIE else 0.0) + (0.5 if excess >= -TIE else 0.0)
+    return counts
+
+
+def most_permutations(n_taxa: int, fdr: float) -> int:
+    """By then, a taxon that still lacks exceedances is a discovery whatever the others do."""
+    return ceil(ENOUGH_EXCEEDANCES * n_taxa / fdr)
+
+
+class SequentialTest:
+    """The rule of Sandve et al. (2011) as LDM applies it, for one statistic over all taxa."""
+
+    def __init__(self, n_taxa: int, fdr: float) -> None:
+        self.fdr = fdr
+        self.p = np.ones(n_taxa)
+        self.active = np.ones(n_taxa, dtype=bool)  # none, once the test has ended
+        self.permutations = np.zeros(n_taxa, dtype=np.int64)  # behind each p-value
+        self._streak = 0
+
+    def check(self, counts: Floats, done: int) -> None:
+        """Update the active taxa from their exceedance `counts` in `done` permutations."""
+        retiring = counts >= ENOUGH_EXCEEDANCES
+        self.p[self.active] = np.where(retiring, counts / done, (counts + 1) / (done + 1))[
+            self.active
+        ]
+        self.permutations[self.active] = done
+        self.active &= ~retiring
+        settled = np.all(adaptive_benjamini_hochberg(self.p)[self.active] < self.fdr)
+        self._streak = self._streak + 1 if settled else 0
+        if self._streak >= CHECKS_IN_A_ROW:
+            self.active[:] = False
+
+
+def until_ended(
+    tests: Sequence[SequentialTest], blocks: Shuffles
+) -> Iterator[tuple[Ints, int, bool]]:
+    """Yield a block, the number of permutations with it, and whether a check is due after it."""
+    limit = max(5 * BLOCK, most_permutations(len(tests[0].p), tests[0].fdr))
+    done = 0
+    while done < limit and any(test.active.any() for test in tests):
+        orders = next(blocks)[: limit - done]
+        done += len(orders)
+        yield orders, done, done <= 10 * LONG_INTERVAL or done % LONG_INTERVAL == 0 or done == limit
