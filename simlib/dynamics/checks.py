@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 from simlib.arrays import Floats
 from simlib.errors import InputError
 
+MAX_VALUES = 2**28  # in any one array: 2 GiB
+
 
 def numbers(values: ArrayLike, what: str, *, signed: bool = True) -> Floats:
     """A read-only copy as finite floats."""
@@ -51,3 +53,8 @@ def check_between(value: float, low: float, high: float, what: str) -> None:
 def check_positive(value: float, what: str) -> None:
     if not 0 < value < np.inf:
         raise InputError(f"{what} must be above zero, not {value:g}.")
+
+
+def check_size(values: int, what: str) -> None:
+    if values > MAX_VALUES:
+        raise InputError(f"{what} make {values:,} values, and the limit is {MAX_VALUES:,}.")

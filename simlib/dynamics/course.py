@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from simlib.arrays import Floats, Ints, Seed
 from simlib.dynamics.checks import numbers
 from simlib.dynamics.drift import MAX_TRIALS, Failure
+from simlib.dynamics.sampling import MAX_DEPTH, fill_multinomial
 from simlib.dynamics.system import System
 from simlib.errors import InputError
 
-MAX_DEPTH = 10**12
 
 
 class SimulationError(InputError):
@@ -50,13 +50,12 @@ class Course:
             raise InputError(f"`depth` must be whole numbers from 1 to {MAX_DEPTH:,}.")
         rng = np.random.default_rng(seed)
         taken = ~np.isnan(self.absolute[..., 0])
-        depths = np.broadcast_to(depths, taken.shape).astype(np.int64)
-        counts = np.zeros(self.absolute.shape, dtype=np.int64)
+        depths = (depths * taken).ravel()
+        counts = np.empty(self.absolute.shape, dtype=np.int64)
         for node in self.system.nodes:
             columns = self.system.columns(node.name)
-            counts[taken, columns] = rng.multinomial(
-                depths[taken], self.proportions[taken, columns]
-            )
+            weights, into = (a.reshape(len(depths), -1)[:, columns] for a in (self.absolute, counts))
+            fill_multinomial(into, depths, weights, rng)
         return np.ma.masked_array(counts, np.isnan(self.absolute)) if self.failures else counts
 
     def locate(self, failure: Failure) -> tuple[str, str]:

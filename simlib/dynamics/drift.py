@@ -3,6 +3,9 @@
 The per-capita rate is `a - s z`, where `s` is self-limitation and `a` is all the rest. For fixed
 `a` that is a logistic equation, which is solved exactly, with `a` taken at the midpoint. So the
 method is of second order, never crosses zero, and is stable however strong `s` is.
+
+The midpoint state need only be of first order, so it is predicted from the last midpoint's
+interactions. A substep then costs one matrix product.
 """
 
 from collections.abc import Iterator
@@ -16,6 +19,11 @@ from simlib.dynamics.system import System
 MAX_TRIALS = 1000
 # The most that a log abundance may move in one substep: beyond it `_logistic` loses digits.
 _MAX_CHANGE = 20.0
+
+# Single precision halves the cost of large products. It errs by about 1e-7 of the largest term.
+_SINGLE_FROM_SIZE, _SINGLE_FROM_TOLERANCE = 128, 1e-3
+# With abundances and coefficients below this, nothing overflows and a term of _TINY is nothing.
+_SINGLE_RANGE, _TINY = 1e12, 1e-24
 
 Rows = slice | Ints
 
@@ -45,7 +53,19 @@ class Drift:
             limitation[..., columns] = 0
         diagonal += limitation
         self.limitation = np.broadcast_to(limitation, (n, system.size)).copy()
+        if (
+            system.size >= _SINGLE_FROM_SIZE
+            and tolerance >= _SINGLE_FROM_TOLERANCE
+            and max(ceiling, self.matrix.max(), -self.matrix.min()) < _SINGLE_RANGE
+        ):
+            self.matrix = self.matrix.astype(np.float32)
         self.substep = np.full(n, np.inf)
+        self.felt = np.zeros((n, system.size), self.matrix.dtype)  # interactions at the last midpoint
+        self.age = np.full(n, np.inf)  # how long ago that was
+
+    def forget(self) -> None:
+        """After a jump, the last midpoint predicts nothing."""
+        self.age[:] = np.inf
 
     def close(self, log: Floats) -> None:
         """Rescale the compositional nodes to sum to one."""
@@ -79,6 +99,7 @@ class Drift:
             change, error = self._try(log[rows], rows, step, first, middle)
             self.substep[rows] = step * np.clip(0.9 * np.sqrt(self.tolerance / error), 0.2, 2)
             rejected = error > self.tolerance
+            self.age[rows] = np.where(rejected, np.inf, step / 2)
             change[rejected] = step[rejected] = 0
             log[rows] -= change
             left[rows] -= step
@@ -98,24 +119,34 @@ class Drift:
         """The fall in log abundance over one substep, and each individual's error estimate."""
         abundance = np.exp(log)
         crowding = self.limitation[rows] * abundance
-        early = product(abundance, self.matrix, rows)
-        early += first
+        stale = np.isinf(self.age[rows])
+        if stale.any():
+            renewed = np.arange(len(self.age))[rows][stale]
+            self.felt[renewed], self.age[renewed] = self._interactions(abundance[stale], renewed), 0
+        early = first + self.felt[rows]
         halfway = _logistic(early, crowding, step / 2)
         halfway += 1
         np.divide(abundance, halfway, out=halfway)
         for columns in self.closed:
             total = halfway[:, columns].sum(axis=1, keepdims=True)
             halfway[:, columns] /= np.where(total > 0, total, 1)
-        rate = product(halfway, self.matrix, rows)
-        rate += middle
+        self.felt[rows] = felt = self._interactions(halfway, rows)
+        rate = middle + felt
         change = _logistic(rate, crowding, step)
         np.log1p(change, out=change)
         early -= rate
         early *= abundance > 0
-        error = step * np.abs(early, out=early).max(axis=1)
+        # The step times the change in the rate over half of it.
+        error = np.abs(early, out=early).max(axis=1) * step**2 / (step + 2 * self.age[rows])
         if not max(change.max(), -change.min()) < _MAX_CHANGE:
             error[~(np.abs(change).max(axis=1) < _MAX_CHANGE)] = np.inf
         return change, error
+
+    def _interactions(self, abundance: Floats, rows: Rows) -> Floats:
+        if self.matrix.dtype == np.float32:
+            # Subnormal numbers would slow the product down.
+            abundance = abundance.astype(np.float32) + _TINY
+        return product(abundance, self.matrix, rows)
 
 
 def _logistic(rate: Floats, crowding: Floats, step: Floats) -> Floats:

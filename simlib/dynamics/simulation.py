@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlib.arrays import Floats
-from simlib.dynamics.checks import check_between, check_positive, check_shape, increasing, numbers
+from simlib.dynamics.checks import check_between, check_positive, check_shape, check_size, increasing, numbers
 from simlib.dynamics.course import Course, SimulationError
 from simlib.dynamics.distributions import Distribution, draw
 from simlib.dynamics.drift import Drift, Failure
 from simlib.dynamics.forcing import Forcing, grid
+from simlib.dynamics.sampling import normals
 from simlib.dynamics.system import System
 from simlib.errors import InputError, unknown
 
 OnFailure = Literal["raise", "continue"]
 
 MAX_STEPS = 10**7
-MAX_VALUES = 2**28  # in any one array: 2 GiB
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,6 @@ class Integration:
             check_positive(self.ceiling, "`ceiling`")
         if self.on_failure not in get_args(OnFailure):
             raise unknown("`on_failure`", self.on_failure, get_args(OnFailure))
-
-
-def check_size(values: int, what: str) -> None:
-    if values > MAX_VALUES:
-        raise InputError(f"{what} make {values:,} values, and the limit is {MAX_VALUES:,}.")
 
 
 def simulate(
@@ -122,6 +117,7 @@ class _Run:
             raise InputError(f"`noise_sd` must be one number, or {system.size}: one an element.")
         sizes = [node.size for node in system.nodes]
         additive = np.repeat([node.noise == "additive" for node in system.nodes], sizes)
+        noise_sd = noise_sd.astype(np.float32)
         self.log_sd, self.additive_sd = noise_sd * ~additive, noise_sd * additive
 
         self.node_starts = np.cumsum([0, *sizes[:-1]])
@@ -163,6 +159,7 @@ class _Run:
         pulse = self.forcing.amounts("pulse", time)
         if pulse is not None:
             self._add(pulse)
+            self.drift.forget()
             self.forcing.remember(time, self.log)
         np.exp(self.log, out=self.abundance)
         totals = np.add.reduceat(self.abundance, self.node_starts, axis=1)
@@ -179,9 +176,7 @@ class _Run:
     def _noise(self, sd: Floats) -> Floats:
         if self.how.noise is not None:
             return sd * draw(self.how.noise, self.rng, self.log.shape, "noise")
-        noise = self.rng.standard_normal(self.log.shape)
-        noise *= sd
-        return noise
+        return sd * normals(self.log.shape, self.rng)
 
     def _add(self, amounts: Floats | None) -> None:
         """Add on the scale of abundances. This alone can take an element to zero."""

@@ -1,0 +1,108 @@
+"""The gLV engine beside MiSDEED 1.0.3: `PYTHONPATH=FOLDER_WITH_MISDEED python -m benchmarks.glv`.
+
+Both get the same random community. Time is for 100 individuals at 100 time points, with noise and
+100,000 reads a sample, up to absolute abundances, proportions and reads in memory. Error is the
+mean Bray-Curtis distance of noiseless runs from a tight ODE solution, at the last time point.
+"""
+
+import contextlib
+import io
+import tracemalloc
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from scipy.integrate import solve_ivp
+
+from benchmarks.measure import seconds
+from simlib.arrays import Floats
+from simlib.dynamics import System, random_system
+
+INDIVIDUALS, POINTS, DT, READS, NOISE_SD = 100, 100, 0.01, 100_000, 0.1
+TIMES = DT * np.arange(POINTS)
+SPEED_TARGETS = {20: 30, 200: 8, 1000: 4}
+ACCURACY_STARTS = 10
+
+
+def cohort(system: System) -> object:
+    rng = np.random.default_rng(1)
+    start = rng.lognormal(size=(INDIVIDUALS, system.size))
+    course = system.simulate(start, TIMES, noise_sd=NOISE_SD, dt=DT, seed=rng)
+    return course.proportions, course.reads(READS, rng)
+
+
+def in_misdeed(system: System, start: Floats) -> Any:
+    from misdeed.OmicsGenerator import OmicsGenerator
+
+    generator = OmicsGenerator(time_points=POINTS, silent=True, node_sizes=[], node_names=[])
+    generator.add_node("taxa", system.size, start.copy(), system.growth.copy())
+    generator.add_interaction("taxa", "taxa", system.matrix())
+    return generator
+
+
+def misdeed_cohort(system: System) -> object:
+    generator = in_misdeed(system, system.start)
+    with contextlib.redirect_stderr(io.StringIO()):  # its progress bar
+        return generator.generate_multiple(
+            INDIVIDUALS, noise_var=NOISE_SD * DT**0.5, n_reads=READS, dt=DT
+        )
+
+
+def exact_ends(system: System, starts: Floats) -> Floats:
+    growth, matrix = system.growth, system.matrix()
+
+    def rate(_: float, log: Floats) -> Floats:
+        return (growth + np.exp(log.reshape(starts.shape)) @ matrix).ravel()
+
+    span, log = TIMES[[0, -1]], np.log(starts).ravel()
+    solution = solve_ivp(rate, span, log, method="DOP853", rtol=1e-11, atol=1e-11)
+    return np.exp(solution.y[:, -1]).reshape(starts.shape)
+
+
+def error(ends: Floats, exact: Floats) -> float:
+    return float((np.abs(ends - exact).sum(axis=1) / (ends + exact).sum(axis=1)).mean())
+
+
+def row(size: int, with_peer: bool) -> str:
+    system = random_system(size, seed=size)
+    starts = np.random.default_rng(2).lognormal(size=(ACCURACY_STARTS, size))
+    exact = exact_ends(system, starts)
+    our_error = error(system.simulate(starts, TIMES, dt=DT).absolute[:, -1], exact)
+    ours = seconds(lambda: cohort(system), repeats=5)
+    if not with_peer:
+        return f"| {size:,} | {ours:.3f} | | | {our_error:.1e} | | |"
+    theirs = seconds(lambda: misdeed_cohort(system), repeats=3)
+    runs = [in_misdeed(system, start).generate(noise_var=0, dt=DT) for start in starts]
+    their_error = error(np.array([absolute["taxa"][-1] for absolute, _, _ in runs]), exact)
+    return (
+        f"| {size:,} | {ours:.3f} | {theirs:.2f} | {theirs / ours:.1f} ({SPEED_TARGETS[size]}) "
+        f"| {our_error:.1e} | {their_error:.1e} | {their_error / our_error:.0f} (100) |"
+    )
+
+
+def peak_megabytes(steps: int) -> float:
+    system = random_system(20, seed=1)
+    tracemalloc.start()
+    system.simulate(np.ones((INDIVIDUALS, 20)), [0, steps * DT], noise_sd=NOISE_SD, seed=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+def main() -> None:
+    with_peer = find_spec("misdeed") is not None
+    print(
+        "| Taxa | simlib (s) | MiSDEED (s) | Times faster (target) "
+        "| simlib error | MiSDEED error | Times smaller (target) |"
+    )
+    print("|---:" * 7 + "|")
+    for size in SPEED_TARGETS:
+        print(row(size, with_peer), flush=True)
+    if not with_peer:
+        print("\nMiSDEED is not on PYTHONPATH, so it was not run.")
+    few, many = peak_megabytes(100), peak_megabytes(1000)
+    print(f"\nPeak memory for two samples: {few:.2f} MB at 100 steps, {many:.2f} MB at 1,000.")
+
+
+if __name__ == "__main__":
+    main()
