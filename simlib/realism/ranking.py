@@ -13,7 +13,7 @@ MARGIN = 2  # standard errors
 def mean_scores(scores: pd.DataFrame) -> pd.DataFrame:
     """From a row for each simulator and split, each score's mean and standard error."""
     grouped = scores.groupby("simulator", sort=False)[list(SCORES)]
-    summary = grouped.mean().join(grouped.sem(), rsuffix="_se")
+    summary = grouped.mean().join(grouped.sem().add_suffix("_se"))
     columns = [name for score in SCORES for name in (score, f"{score}_se")]
     return summary[columns].assign(splits=grouped.size())
 

@@ -1,0 +1,37 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from simlib.realism import COPY, rank
+
+NOISE = np.array([0.06, -0.06, 0.03, -0.03])
+
+
+def scores(**simulators):
+    frames = {
+        name: pd.DataFrame({"split": range(4), "auc": auc, "summary_auc": 0.5, "novelty": novelty})
+        for name, (auc, novelty) in simulators.items()
+    }
+    return pd.concat(frames, names=["simulator"]).reset_index(0)
+
+
+def test_a_copier_cannot_win():
+    ranking = rank(scores(copier=(0.5, 0.3), poor=(0.99, 2), good=(0.7, 1.1), copy=(0.5, 0)))
+    assert list(ranking.index) == ["good", "poor", "copier", COPY]
+    assert ranking["rank"].tolist() == [1, 2, 3, pd.NA]
+
+
+def test_a_difference_within_the_noise_is_a_tie_that_novelty_breaks():
+    ranking = rank(scores(a=(0.7 + NOISE, 1.5), b=(0.72 - NOISE, 1.05), c=(0.95, 1)))
+    assert ranking["rank"].to_dict() == {"b": 1, "a": 1, "c": 3}
+    assert ranking.index[0] == "b"
+
+
+def test_noise_that_the_splits_share_does_not_hide_a_difference():
+    ranking = rank(scores(a=(0.7 + NOISE, 1.5), b=(0.72 + 1.1 * NOISE, 1.05)))
+    assert ranking["rank"].to_dict() == {"a": 1, "b": 2}
+    assert ranking.loc["a", "auc_se"] == pytest.approx(NOISE.std(ddof=1) / 2)
+
+
+def test_an_auc_below_chance_earns_nothing():
+    assert rank(scores(a=(0.4, 0.85), b=(0.5, 1))).index[0] == "b"
