@@ -9,7 +9,7 @@ from simlib.errors import InputError
 from simlib.io import as_counts
 from simlib.registry import Registry
 from simlib.simulators import arguments, storage
-from simlib.simulators.model import Model, Request, Template, check_size
+from simlib.simulators.model import Model, Request, Template
 
 __all__ = ["SIMULATORS", "Model", "Request", "Template", "fit", "load_model"]
 
@@ -23,7 +23,9 @@ SIMULATORS: Registry[type[Model]] = Registry(
         "dirichlet-multinomial": "simlib.simulators.dirichlet_multinomial:DirichletMultinomial",
         "metasparsim": "simlib.simulators.metasparsim:MetaSparSim",
         "sparsedossa": "simlib.simulators.sparsedossa:SparseDossa",
+        "glv": "simlib.simulators.glv:Glv",
         "implant": "simlib.simulators.implant:Implant",
+        "glv-static": "simlib.simulators.glv:StaticGlv",
     },
 )
 
@@ -32,8 +34,6 @@ def fit(table: pd.DataFrame, simulator: str = "midasim", **options: Any) -> Mode
     """Fit a simulator to a count table with samples in rows. Empty samples are left out."""
     model_class = SIMULATORS[simulator]
     model_class.check_options(options)
-    if len(shape := getattr(table, "shape", ())) == 2:
-        check_size(*shape)  # before the table is copied
     table = as_counts(table)
     if table.shape[1] > model_class.max_taxa:
         raise InputError(
@@ -49,7 +49,7 @@ def fit(table: pd.DataFrame, simulator: str = "midasim", **options: Any) -> Mode
             f"this one has them in {len(counts):,} and {n_taxa:,}. Use a larger table, or filter "
             "it less."
         )
-    if counts.sum(axis=1, dtype=float).max() > arguments.MAX_DEPTH:
+    if counts.sum(axis=1).max() > arguments.MAX_DEPTH:
         raise InputError(
             f"A sample has more than {arguments.MAX_DEPTH:,} reads. Check that the table holds "
             "read counts."

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from simlib.arrays import Floats, Ints, Seed
 from simlib.errors import InputError, unknown
+from simlib.io.limits import check_shape
 from simlib.simulators import arguments, storage
 
 Output = Literal["counts", "proportions", "presence"]
-MAX_CELLS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +183,7 @@ class Model(ABC):
                 f"{self.name} gives at most {self.max_samples:,} samples from this template, "
                 f"not {n:,}. Ask for fewer, or fit another simulator."
             )
-        check_size(n, width)
+        check_shape(n, width)
         full: dict[str, Any] = {k: np.broadcast_to(v, n).copy() for k, v in vectors.items()}
         full |= {k: np.broadcast_to(m, (n, width)) for k, m in matrices.items()}
         if "library_sizes" not in full:
@@ -217,14 +217,6 @@ class Model(ABC):
     def from_fields(cls, saved: dict[str, Any]) -> Self:
         summary = {f.name: saved.pop(f"template.{f.name}") for f in fields(Template)}
         return cls(Template(**summary), **saved)
-
-
-def check_size(n_samples: int, n_taxa: int) -> None:
-    if n_samples * n_taxa > MAX_CELLS:
-        raise InputError(
-            f"A table of {n_samples:,} by {n_taxa:,} is over the limit of {MAX_CELLS:,} cells. "
-            "Use fewer samples, or filter out rare taxa."
-        )
 
 
 @lru_cache(maxsize=4)
