@@ -16,7 +16,10 @@ from simlib.simulators.model import Model, Request, Template
 class Implant(Model):
     name = "implant"
     label = "Implantation"
-    citation = "Wirbel et al. 2024, Genome Biology 25:247"
+    citation = (
+        "Wirbel J et al. (2024). A realistic benchmark for differential abundance testing and "
+        "confounder adjustment in human microbiome studies. Genome Biology 25:247."
+    )
     departures = (
         "Follows SIMBA, with the effects that the other simulators take. A fold change applies to "
         "the samples that carry it, where SIMBA scales one group up and the other down. Counts are "
@@ -85,11 +88,6 @@ class Implant(Model):
 
     def draw(self, request: Request, rng: np.random.Generator) -> Ints:
         n = len(request.library_sizes)
-        if n > self.max_samples:
-            raise InputError(
-                f"implant has {self.max_samples} real samples and cannot give {n}. "
-                "Ask for fewer, or use another simulator."
-            )
         # Never matched to the caller's depths: real depth goes with composition, so groups of
         # different depth would then differ in null taxa.
         rows = self.rows[:n] if len(self.rows) else rng.choice(len(self.counts), n, replace=False)

@@ -23,7 +23,10 @@ LEAST_VARIABILITY = 1e-12
 class MetaSparSim(Model):
     name = "metasparsim"
     label = "metaSPARSim"
-    citation = "Patuzzi et al. 2019, BMC Bioinformatics 20:416"
+    citation = (
+        "Patuzzi I et al. (2019). metaSPARSim: a 16S rRNA gene sequencing count data simulator. "
+        "BMC Bioinformatics 20:416."
+    )
     departures = (
         "Written from the published model and not checked against the package's output. "
         "Dispersions follow edgeR's limits and shrinkage but are not identical to edgeR's. "

@@ -1,7 +1,6 @@
 """The SparseDOSSA2 model, zero-inflated log-normal abundances, with a closed-form fit."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from simlib.arrays import Floats, Ints
 from simlib.errors import InputError
 from simlib.simulators.copula import draw_latent, fit_loadings
 from simlib.simulators.model import Model, Request, Template
+from simlib.simulators.options import check_option
 
 FEWEST_SAMPLES = 2
 LEAST_SIGMA = 1e-6
@@ -23,7 +23,10 @@ MOST_REDRAWS = 200
 class SparseDossa(Model):
     name = "sparsedossa"
     label = "SparseDOSSA2 (fast fit)"
-    citation = "Ma et al. 2021, PLoS Computational Biology 17:e1008913"
+    citation = (
+        "Ma S et al. (2021). A statistical model for describing and simulating microbial "
+        "community profiles. PLoS Computational Biology 17:e1008913."
+    )
     departures = (
         "The SparseDOSSA2 model with a fast fit, not the package. The fit takes a fixed number of "
         "EM steps that treat taxa as independent, as the package does at its default penalty. "
@@ -53,9 +56,9 @@ class SparseDossa(Model):
         """With `median_depth`, depths that the caller does not give are log-normal."""
         if not isinstance(copula, bool):
             raise InputError(f"The copula option of sparsedossa is true or false, not {copula!r}.")
-        _check_whole("iterations", iterations, 0, MOST_ITERATIONS)
+        check_option(cls.name, "iterations", iterations, 0, MOST_ITERATIONS, whole=True)
         if median_depth is not None:
-            _check_whole("median_depth", median_depth, 1, MOST_MEDIAN_DEPTH)
+            check_option(cls.name, "median_depth", median_depth, 1, MOST_MEDIAN_DEPTH, whole=True)
         kept = (counts > 0).sum(axis=0) >= FEWEST_SAMPLES
         if not kept.any():
             raise InputError("sparsedossa needs a taxon seen in two samples. Use a larger table.")
@@ -131,11 +134,3 @@ def _log_normals(proportions: Floats, iterations: int) -> tuple[Floats, Floats]:
         log_total = total_variance * np.bincount(samples, precision * (mu[taxa] - logs))
         spread = variance(logs + log_total[samples]) + mean(total_variance[samples])
     return mu, np.sqrt(spread)
-
-
-def _check_whole(option: str, value: object, low: int, high: int) -> None:
-    if not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(
-            f"The {option} option of sparsedossa is a whole number from {low} to {high:,}, "
-            f"not {value!r}."
-        )

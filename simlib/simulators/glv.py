@@ -1,0 +1,198 @@
+"""Lotka-Volterra dynamics around host equilibria that are calibrated to a cross-section."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import gammainccinv, gammaln, log_ndtr, ndtr, softmax
+
+from simlib.arrays import Floats, Ints, Seed
+from simlib.simulators import arguments
+from simlib.simulators.copula import draw_latent, fit_loadings
+from simlib.simulators.dispersion import free_dispersions
+from simlib.simulators.model import Model, Request, Template
+from simlib.simulators.options import check_option
+
+if TYPE_CHECKING:
+    from simlib.dynamics import Course, Intervention
+
+ABSENT_BELOW = 1e-9  # as a share of the host's community
+PARTNERS = 10  # taxa that act on each taxon
+# Time is in units of a lone taxon's relaxation. At the default strength, the slowest mode has
+# 98% of its stationary variance after the burn-in.
+BURN_IN, STEP = 4.0, 0.25
+BATCH_CELLS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class StaticGlv(Model):
+    name = "glv-static"
+    label = "gLV, no dynamics"
+    citation = "A control of simlib's own: gamma abundances joined by a Gaussian copula."
+    departures = (
+        "The control for the gLV: reads come straight from its host equilibria. Whatever realism "
+        "the two share is owed to the calibration and not to the dynamics."
+    )
+    abundance_moves_prevalence = True
+    supports_subjects = True
+
+    dispersion: Floats
+    loadings: Floats
+
+    @classmethod
+    def fit(cls, counts: Ints, template: Template) -> Self:
+        return cls(template, *_calibrate(counts, template))
+
+    def draw(self, request: Request, rng: np.random.Generator) -> Ints:
+        return rng.multinomial(request.library_sizes, self.equilibria(request, rng))
+
+    @cached_property
+    def _quantiles(self) -> "GammaQuantiles":
+        return GammaQuantiles(1 / self.dispersion)
+
+    def equilibria(self, request: Request, rng: np.random.Generator) -> Floats:
+        """Each host's resting proportions. A planted effect moves them, and nothing else."""
+        latent = draw_latent(self.loadings, request, rng)
+        with np.errstate(divide="ignore"):
+            log_scale = np.log(self.template.mean_abundance * self.dispersion)
+        log_abundance = self._quantiles(latent) + log_scale
+        if request.log_fold_change is not None:
+            log_abundance += request.log_fold_change
+        shares = softmax(log_abundance, axis=1)
+        shares[shares < ABSENT_BELOW] = 0
+        return shares / shares.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Glv(StaticGlv):
+    """Abundances are followed as multiples of the host's equilibrium, so one matrix serves all."""
+
+    name = "glv"
+    label = "gLV"
+    citation = (
+        "Chlenski P, Hsu M, Pe'er I (2022). MiSDEED: a synthetic data engine for microbiome study "
+        "power analysis and study design. Bioinformatics Advances 2:vbac043."
+    )
+    departures = (
+        "The interactions and the time scale are assumed, since one sample a host identifies "
+        "neither: they are random and stable. Only each host's equilibrium is fitted to the "
+        "template, a step that MiSDEED does not have. Compare it with its no-dynamics control."
+    )
+    max_taxa = 8_000  # the integrator holds a dense matrix
+
+    partners: Ints  # taxa by PARTNERS
+    strengths: Floats  # the effect of each partner on the taxon
+    noise_sd: float
+
+    @classmethod
+    def fit(
+        cls,
+        counts: Ints,
+        template: Template,
+        *,
+        strength: float = 0.5,
+        noise_sd: float = 0.3,
+        interaction_seed: int = 0,
+    ) -> Self:
+        """`strength` is the top eigenvalue of the interactions' symmetric part; 1 is unstable."""
+        check_option(cls.name, "strength", strength, 0, 0.95)
+        check_option(cls.name, "noise_sd", noise_sd, 0, 1)
+        check_option(cls.name, "interaction_seed", interaction_seed, 0, 2**63, whole=True)
+        partners, strengths = _random_web(counts.shape[1], np.random.default_rng(interaction_seed))
+        fitted = _calibrate(counts, template)
+        return cls(template, *fitted, partners, strength * strengths, float(noise_sd))
+
+    @property
+    def interactions(self) -> Floats:
+        """Source by target, with a self-limitation of 1."""
+        matrix = -np.eye(len(self.partners))
+        matrix[self.partners, np.arange(len(matrix))[:, None]] = self.strengths
+        return matrix
+
+    def draw(self, request: Request, rng: np.random.Generator) -> Ints:
+        abundance = self.equilibria(request, rng)
+        for hosts in np.array_split(abundance, -(-abundance.size // BATCH_CELLS)):
+            hosts[:] = self._run(hosts, [0.0], seed=rng).proportions[:, 0]
+        return rng.multinomial(request.library_sizes, abundance)
+
+    def time_series(
+        self,
+        n_hosts: int,
+        times: ArrayLike,
+        *,
+        log_fold_change: ArrayLike | None = None,
+        interventions: Iterable["Intervention"] = (),
+        seed: Seed = None,
+        **integration: Any,
+    ) -> "Course":
+        """Follow new hosts as they fluctuate around their equilibria, which sum to one.
+
+        Interventions act on the node "taxa". Pulses and inflows are in multiples of the host's
+        equilibrium, so they bring no taxon into a host that lacks it. `integration` takes the
+        options of `System.simulate`.
+        """
+        rng = arguments.generator(seed)
+        effects = {}
+        if log_fold_change is not None:
+            change = arguments.effects("log_fold_change", log_fold_change, self.taxon_index)
+            effects["log_fold_change"] = change
+        hosts = self.equilibria(self._request(n_hosts, {}, effects, 0.0, rng), rng)
+        return self._run(hosts, times, interventions=interventions, seed=rng, **integration)
+
+    def _run(self, equilibria: Floats, times: ArrayLike, **options: Any) -> "Course":
+        from simlib.dynamics import System
+
+        resident, matrix = (equilibria > 0).astype(float), self.interactions
+        system = System.from_arrays(-resident @ matrix, matrix, list(self.template.taxa))
+        defaults = {"noise_sd": self.noise_sd, "dt": STEP, "burn_in": BURN_IN}
+        course = system.simulate(resident, times, **defaults | options)
+        return replace(course, absolute=course.absolute * equilibria[:, None])
+
+
+def _calibrate(counts: Ints, template: Template) -> tuple[Floats, Floats]:
+    return free_dispersions(counts), fit_loadings(counts / template.depths[:, None])
+
+
+class GammaQuantiles:
+    """Log quantiles of unit-scale gamma laws, one a taxon, at standard normal values.
+
+    Most quantiles of a rare taxon underflow, and there the first term of their series is exact.
+    The remainder is slow to compute and smooth, so it is interpolated from a table.
+    """
+
+    GRID = np.linspace(-6, 6, 193)
+
+    def __init__(self, shape: Floats) -> None:
+        self.shape = shape
+        first = self._first_term(self.GRID[:, None])
+        nodes, taxa = np.nonzero(first > -12)
+        exact = np.log(gammainccinv(shape[taxa], ndtr(-self.GRID[nodes])))
+        self.remainder = np.zeros(first.shape)
+        self.remainder[nodes, taxa] = exact - first[nodes, taxa]
+
+    def __call__(self, latent: Floats) -> Floats:
+        latent = np.clip(latent, self.GRID[0], self.GRID[-1] - 1e-9)
+        position = (latent - self.GRID[0]) / (self.GRID[1] - self.GRID[0])
+        node, taxa = position.astype(int), np.arange(len(self.shape))
+        below, above = self.remainder[node, taxa], self.remainder[node + 1, taxa]
+        return self._first_term(latent) + below + (position - node) * (above - below)
+
+    def _first_term(self, latent: Floats) -> Floats:
+        return (log_ndtr(latent) + gammaln(self.shape + 1)) / self.shape
+
+
+def _random_web(n_taxa: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Partners and normal strengths, scaled so that the symmetric part's top eigenvalue is 1."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.linalg import eigsh
+
+    width, taxa = min(PARTNERS, n_taxa - 1), np.arange(n_taxa)
+    offsets = np.array([rng.choice(n_taxa - 1, width, replace=False) for _ in taxa])
+    partners = (taxa[:, None] + 1 + offsets) % n_taxa
+    strengths = rng.standard_normal(partners.shape)
+    web = csr_array((strengths.ravel(), (partners.ravel(), taxa.repeat(width))), (n_taxa, n_taxa))
+    top = eigsh((web + web.T) / 2, k=1, which="LA", v0=rng.standard_normal(n_taxa))[0][0]
+    return partners, strengths / top
