@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from scipy.special import digamma, gammaln
+from scipy.special import betaln, digamma
 
 from simlib.arrays import Floats, Ints
 from simlib.da.ascent import maximise, newton_step
@@ -16,7 +16,7 @@ LARGEST_LOG_SIZE = np.log(1e6)
 
 
 def negative_binomial(problem: Problem) -> Columns:
-    """Maximum likelihood for coefficients and size, then a Wald test that takes the size as known."""
+    """Maximum likelihood, then a Wald test that takes the size as known."""
     design, counts, depths = standardise(problem.design), problem.counts.T.copy(), problem.depths
     start = np.zeros((len(counts), design.shape[1] + 1))
     start[:, 0] = np.log(problem.proportions.mean(axis=0))
@@ -54,9 +54,11 @@ def _likelihood(
     size = size[:, 0]
     positive = counts > 0
     y, found = counts[positive], positive.sum(axis=1)
-    starts, shifted = np.cumsum(found) - found, y + np.repeat(size, found)
-    value = np.add.reduceat(gammaln(shifted) + y * np.log(share[positive]), starts)
-    value -= found * gammaln(size) + size * log_ratio.sum(axis=1)
+    starts, sizes = np.cumsum(found) - found, np.repeat(size, found)
+    shifted = y + sizes
+    # Unlike a difference of log gammas, this form keeps its precision at billions of reads.
+    value = -np.add.reduceat(betaln(y, sizes) + y * np.log1p(sizes / mean[positive]), starts)
+    value -= size * log_ratio.sum(axis=1)
     slope = np.add.reduceat(digamma(shifted), starts) - found * digamma(size)
     slope = size * (slope - (log_ratio + excess).sum(axis=1))
     bend = np.add.reduceat(_trigamma(shifted), starts) - found * _trigamma(size)

@@ -1,0 +1,154 @@
+"""What every registered method must do."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from simlib import InputError
+from simlib.da import METHODS, run
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+# Known to reject too often when zeros are many or counts are not negative binomial.
+LIBERAL = {"ancombc2", "ancombc2-ss", "negative-binomial"}
+CONSERVATIVE = {"dirmult"}
+ODD_TABLES = ["no zeros", "dominant", "absent taxa", "1e8 reads"]
+EXTREME_TABLES = ["five samples", "one read", "1e10 reads", "sparse", "identical"]
+
+
+def methods(condition):
+    return pytest.mark.parametrize("name", [name for name in METHODS if condition(METHODS[name])])
+
+
+every_method = methods(lambda method: True)
+
+
+def call(name, counts, metadata, **options):
+    """Call the method as a campaign does."""
+    defaults = {"variable": "X1", "covariates": ["X2"], "subject": None, "fdr": 0.2, "seed": 1}
+    return METHODS[name].test(counts, metadata, **defaults | options)
+
+
+@every_method
+def test_result_has_the_agreed_shape_and_inputs_stay_untouched(study, name):
+    counts, metadata = study(1, n=30, taxa=8)
+    counts.columns = ["1-a", "[Eubacterium] x", "007", "NA", *"wxyz"]
+    counts = counts.astype(float)
+    before = counts.copy(), metadata.copy()
+    result = call(name, counts, metadata)
+    assert METHODS[name].name == name
+    assert list(result.columns[:3]) == ["effect", "p", "q"]
+    rows = ["community"] if METHODS[name].level == "community" else list(counts.columns)
+    assert list(result.index) == rows
+    assert result["p"].between(0, 1).all() and result["q"].between(0, 1).all()
+    assert counts.equals(before[0]) and metadata.equals(before[1])
+
+
+@every_method
+def test_a_seed_fixes_the_result_and_declarations_are_true(study, name):
+    method = METHODS[name]
+    data = study(2, n=30, taxa=12, depth=500, effects=[1], subject_sd=1)
+    columns = ["effect", "p", "q"]
+    result = call(name, *data)[columns]
+
+    def changes(**options):
+        return not call(name, *data, **options)[columns].equals(result)
+
+    assert not changes(seed=np.random.default_rng(1))
+    assert changes(covariates=[]) == method.adjusts_for_covariates
+    assert changes(subject="subject") == method.uses_subject
+    assert method.depends_on_fdr or not changes(fdr=0.05)
+    if method.needs_two_groups:
+        with pytest.raises(InputError, match="two groups"):
+            call(name, *data, variable="X2", covariates=[])
+    else:
+        assert changes(variable="X2", covariates=[])
+
+
+@every_method
+def test_taxa_and_samples_without_reads_change_nothing_else(study, name):
+    counts, metadata = study(3, n=31, taxa=8)
+    expected = call(name, counts[1:], metadata[1:])
+    counts.iloc[0] = 0
+    counts.insert(2, "absent", 0)
+    result = call(name, counts, metadata)
+    pd.testing.assert_frame_equal(result.loc[expected.index], expected)
+    assert result.drop(expected.index)[["effect", "p", "q"]].isna().all(axis=None)
+
+
+@methods(lambda method: method.level == "taxon")
+def test_finds_strong_effects_of_the_right_size(study, name):
+    effects = [0] * 7 + [1.5, -1.5]
+    result = call(name, *study(4, n=200, effects=effects, depth=1e5))[7:9]
+    assert METHODS[name].discoveries(result["q"].to_numpy(), 0.2).all()
+    if METHODS[name].effect_scale == "log":
+        assert_allclose(result["effect"], effects[7:], atol=0.4)
+
+
+@methods(lambda method: method.level == "community")
+def test_finds_a_changed_community(study, name):
+    assert call(name, *study(4, effects=[5], depth=500))["p"].item() < 0.01
+
+
+@methods(lambda method: method.effect_scale == "log")
+def test_a_log_effect_is_per_unit_of_the_variable(study, name):
+    counts, metadata = study(5, n=40, taxa=10, effects=[1], depth=1e6)
+    effect = call(name, counts, metadata)["effect"]
+    doubled = call(name, counts, metadata.assign(X1=2 * metadata["X1"]))["effect"]
+    assert_allclose(2 * doubled, effect, atol=0.01)
+
+
+@methods(lambda method: method.name not in LIBERAL)
+def test_p_values_are_calibrated_under_the_null(study, name):
+    by_taxon = METHODS[name].level == "taxon"
+    size = {"n": 100, "taxa": 50} if by_taxon else {"n": 24, "depth": 1000}
+    seeds = range(16 if by_taxon else 200)
+    p = np.concatenate([call(name, *study(seed, **size), seed=seed)["p"] for seed in seeds])
+    for level in (0.05, 0.2):
+        margin = 3.5 * np.sqrt(level * (1 - level) / len(p))
+        assert np.mean(p <= level) < level + margin
+        assert np.mean(p <= level) > level - margin or name in CONSERVATIVE
+
+
+def odd_study(study, kind, seed):
+    n = 5 if kind == "five samples" else 20
+    depth = {"1e8 reads": 1e8, "1e10 reads": 1e10, "sparse": 4}.get(kind, 20_000)
+    counts, metadata = study(seed, n=n, taxa=6, depth=depth)
+    if kind == "no zeros":
+        counts += 1
+    elif kind == "dominant":
+        counts["t0"] = (counts["t0"] + 1) * 10_000
+    elif kind == "absent taxa":
+        counts[["t1", "t5"]] = 0
+    elif kind == "one read":
+        counts.iloc[0] = [0, 0, 1, 0, 0, 0]
+    elif kind == "identical":
+        counts[:] = counts.iloc[[0] * n].to_numpy()
+    return counts[counts.any(axis=1)], metadata
+
+
+@every_method
+@settings(max_examples=2, derandomize=True, deadline=None)
+@given(seed=st.integers(0, 10**6))
+def test_odd_tables_give_a_result_or_a_refusal(study, name, seed):
+    covariates = ["X2"] if METHODS[name].adjusts_for_covariates else []
+    for kind in ODD_TABLES + EXTREME_TABLES:
+        counts, metadata = odd_study(study, kind, seed)
+        try:
+            result = run(
+                counts, metadata, method=name, variable="X1", covariates=covariates, seed=1
+            )
+        except InputError:
+            assert kind in EXTREME_TABLES
+            continue
+        tested = result.drop(result.attrs["untested"])
+        assert tested["p"].between(0, 1).all() and tested["q"].between(0, 1).all(), kind
+        assert not np.isinf(tested["effect"]).any(), kind
+        if kind == "identical":
+            assert not result["discovery"].any()
+        elif kind in ODD_TABLES:
+            assert not counts[result.attrs["untested"]].any(axis=None), kind
+            assert tested["effect"].notna().all(), kind

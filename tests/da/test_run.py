@@ -1,0 +1,107 @@
+import biom
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from simlib import InputError, da
+
+
+@pytest.fixture
+def data(study):
+    return study(1, n=30, effects=[2])
+
+
+def run(counts, metadata, **options):
+    return da.run(counts, metadata, **{"method": "linda", "variable": "X1"} | options)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "reference", "reported", "sign"),
+    [
+        ([0, 1], "Int64", None, (0, 1), 1),
+        ([0, 1], float, 1, (1, 0), -1),
+        ([False, True], bool, None, (False, True), 1),
+        ([False, True], object, "True", (True, False), -1),
+        (["control", "case"], str, None, ("case", "control"), -1),
+        (["control", "case"], str, "control", ("control", "case"), 1),
+        (["z", "a"], pd.CategoricalDtype(["unused", "z", "a"]), None, ("z", "a"), 1),
+        ([10, 20], int, "10", (10, 20), 1),
+        ([10, 20], int, None, (None, None), 0.1),
+        ([10, 20], object, None, (None, None), 0.1),
+    ],
+)
+def test_the_reference_is_chosen_or_reported(data, values, dtype, reference, reported, sign):
+    counts, metadata = data
+    recoded = metadata["X1"].map(dict(enumerate(values))).astype(dtype).to_frame()
+    result = run(counts, recoded, reference=reference)
+    assert (result.attrs["reference"], result.attrs["compared"]) == reported
+    assert_allclose(result["effect"], sign * run(*data)["effect"], atol=1e-7)
+
+
+def test_a_text_covariate_becomes_indicator_columns(data):
+    counts, metadata = data
+    result = run(*data, covariates="site")
+    by_hand = metadata.assign(b=1 * (metadata["site"] == "b"), c=metadata["site"] == "c")
+    assert_allclose(result["p"], run(counts, by_hand, covariates=["b", "c"])["p"])
+    assert result.attrs["covariates"] == ["site=b", "site=c"]
+
+
+def test_metadata_are_matched_by_id_and_may_have_more_samples(data):
+    counts, metadata = data
+    extra = pd.DataFrame({"X1": [np.nan]}, index=["not sequenced"])
+    assert run(counts, pd.concat([extra, metadata[::-1]])).equals(run(*data))
+
+
+def test_takes_a_biom_table(data):
+    counts, metadata = data
+    table = biom.Table(counts.to_numpy().T, list(counts.columns), list(counts.index))
+    pd.testing.assert_frame_equal(run(table, metadata), run(*data))
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({}, {"method": "LinDa"}, "Did you mean 'linda'"),
+        ({}, {"variable": "sites"}, "Did you mean 'site'"),
+        ({}, {"variable": "site"}, "3 levels: 'a', 'b', 'c'"),
+        ({}, {"variable": "X2", "reference": 0}, "Leave out `reference`"),
+        ({}, {"reference": "healthy"}, "Unknown reference level 'healthy'"),
+        ({}, {"covariates": ["X1"]}, "'X1' is given twice"),
+        ({}, {"fdr": 5}, "between 0 and 1"),
+        ({}, {"fdr": "0.1"}, "between 0 and 1"),
+        ({}, {"seed": -1}, "`seed` must be"),
+        ({}, {"subject": "subject"}, "Choose 'linda-mixed'"),
+        ({}, {"method": "wilcoxon", "covariates": ["X2"]}, "cannot adjust for 'X2'"),
+        ({}, {"method": "wilcoxon", "variable": "X2"}, "compares two groups"),
+        ({"X1": 3}, {}, "variable 'X1' is constant"),
+        ({"X1": "case"}, {}, "'case' in every sample"),
+        ({"X1": [None, " "] + ["a", "b"] * 14}, {}, "missing for the samples 's0', 's1'"),
+        ({"X1": [np.inf, *range(29)]}, {}, "'X1' has missing or infinite"),
+        ({"X1": pd.date_range("2020", periods=30)}, {}, "dates"),
+        ({"z": "one"}, {"covariates": ["z"]}, "'one' in every sample"),
+        ({"z": lambda m: m["X1"] - m["X2"]}, {"covariates": ["X2", "z"]}, "covariate 'z' is"),
+        ({"z": lambda m: m.index}, {"covariates": ["z"]}, "too few for 31 coefficients"),
+        ({"z": ["?", *"12345"] * 5}, {"covariates": ["z"]}, r"numbers as text, and also '\?'"),
+        ({"site=b": range(30)}, {"covariates": ["site", "site=b"]}, "Rename it"),
+    ],
+)
+def test_bad_requests_name_their_cause(data, columns, options, message):
+    counts, metadata = data
+    with pytest.raises(InputError, match=message):
+        run(counts, metadata.assign(**columns), **options)
+
+
+def test_bad_tables_name_their_cause(data):
+    counts, metadata = data
+    for tables, message in [
+        ((counts, metadata.drop("s7")), "lack 1 of .* 's7'"),
+        ((counts, metadata["X1"]), "must be a DataFrame"),
+        ((counts, metadata[["X1", "X1"]]), "several columns named 'X1'"),
+        ((counts.mul(counts.index != "s3", axis=0), metadata), "'s3' have no reads"),
+        ((counts[["t0"]], metadata), "Fewer than two taxa"),
+        ((counts[:2], metadata), "2 samples with reads are too few"),
+        ((counts * 0 + counts.iloc[0], metadata), "could test nothing"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            run(*tables)
