@@ -25,9 +25,11 @@ def numbers(values: ArrayLike, what: str, *, signed: bool = True) -> Floats:
     return array
 
 
-def check_shape(array: Floats, shape: tuple[int, ...], what: str) -> None:
+def check_shape(
+    array: Floats, shape: tuple[int, ...], what: str, by_individual: bool = True
+) -> None:
     """Accept `shape`, or one such array for each individual."""
-    if shape not in (array.shape, array.shape[1:]):
+    if array.shape != shape and not (by_individual and array.shape[1:] == shape):
         found, wanted = (" x ".join(map(str, sizes)) or "1" for sizes in (array.shape, shape))
         raise InputError(f"{what} has {found} values, but {wanted} are needed.")
 
@@ -48,6 +50,12 @@ def check_between(value: float, low: float, high: float, what: str) -> None:
     if not (low <= value <= high and np.isfinite(value)):
         allowed = f"{low:g} or more" if high == np.inf else f"from {low:g} to {high:g}"
         raise InputError(f"{what} must be {allowed}, not {value:g}.")
+
+
+def check_whole(value: float, what: str, most: float = np.inf) -> None:
+    if not (1 <= value <= most and value % 1 == 0):
+        allowed = "1 or more" if most == np.inf else f"from 1 to {most:,}"
+        raise InputError(f"{what} must be a whole number, {allowed}, not {value}.")
 
 
 def check_positive(value: float, what: str) -> None:

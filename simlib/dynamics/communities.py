@@ -56,12 +56,11 @@ def random_system(
     if min(sizes.values(), default=0) < 1:
         raise InputError("`sizes` must name at least one node, each of one element or more.")
     whole = (matrix or RandomMatrix()).draw(sum(sizes.values()), rng)
-    system = System(
-        *(
-            Node(name, draw(growth, rng, (size,), "growth"), draw(start, rng, (size,), "start"))
-            for name, size in sizes.items()
-        )
-    )
+    nodes = []
+    for name, size in sizes.items():
+        rates, first = draw(growth, rng, (size,), "`growth`"), draw(start, rng, (size,), "`start`")
+        nodes.append(Node(name, rates, first, cohort_start=start))
+    system = System(*nodes)
     return system.add(
         *(
             Interaction(source, target, whole[system.columns(source), system.columns(target)])

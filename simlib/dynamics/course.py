@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simlib.arrays import Floats, Ints, Seed
+from simlib.arrays import Bools, Floats, Ints, Seed
 from simlib.dynamics.checks import numbers
 from simlib.dynamics.drift import MAX_TRIALS, Failure
 from simlib.dynamics.sampling import MAX_DEPTH, fill_multinomial
 from simlib.dynamics.system import System
 from simlib.errors import InputError
-
 
 
 class SimulationError(InputError):
@@ -27,6 +26,12 @@ class Course:
     times: Floats
     absolute: Floats
     failures: tuple[Failure, ...]  # earliest first
+    slack: float  # times closer than this were taken as one
+
+    @cached_property
+    def taken(self) -> Bools:
+        """Individuals x times: which samples exist."""
+        return ~np.isnan(self.absolute[..., 0])
 
     @cached_property
     def proportions(self) -> Floats:
@@ -49,19 +54,19 @@ class Course:
         if depths.min() < 1 or depths.max() > MAX_DEPTH or (depths % 1).any():
             raise InputError(f"`depth` must be whole numbers from 1 to {MAX_DEPTH:,}.")
         rng = np.random.default_rng(seed)
-        taken = ~np.isnan(self.absolute[..., 0])
-        depths = (depths * taken).ravel()
+        depths = (depths * self.taken).ravel()
         counts = np.empty(self.absolute.shape, dtype=np.int64)
         for node in self.system.nodes:
             columns = self.system.columns(node.name)
-            weights, into = (a.reshape(len(depths), -1)[:, columns] for a in (self.absolute, counts))
+            weights, into = (
+                a.reshape(len(depths), -1)[:, columns] for a in (self.absolute, counts)
+            )
             fill_multinomial(into, depths, weights, rng)
         return np.ma.masked_array(counts, np.isnan(self.absolute)) if self.failures else counts
 
     def locate(self, failure: Failure) -> tuple[str, str]:
         """The node of a failure and, unless the whole node collapsed, the element."""
-        elements = [(node.name, label) for node in self.system.nodes for label in node.labels]
-        node, label = elements[failure.element]
+        node, label = self.system.elements[failure.element]
         return node, "" if failure.status == "collapsed" else label
 
     def describe_failures(self) -> str:

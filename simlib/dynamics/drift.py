@@ -60,7 +60,9 @@ class Drift:
         ):
             self.matrix = self.matrix.astype(np.float32)
         self.substep = np.full(n, np.inf)
-        self.felt = np.zeros((n, system.size), self.matrix.dtype)  # interactions at the last midpoint
+        self.felt = np.zeros(
+            (n, system.size), self.matrix.dtype
+        )  # interactions at the last midpoint
         self.age = np.full(n, np.inf)  # how long ago that was
 
     def forget(self) -> None:

@@ -50,13 +50,7 @@ class Forcing:
         """Dose times response, summed over the interventions of one kind. None if none acts."""
         total = None
         for part in self.system.interventions:
-            if part.kind != kind:
-                continue
-            if kind == "pulse":
-                dose = part.doses[np.abs(part.times - time) <= self.slack].sum()
-            else:
-                dose = part.dose_at(time)
-            if dose:
+            if part.kind == kind and (dose := part.dose_at(time, self.slack * (kind == "pulse"))):
                 total = np.zeros_like(self.growth) if total is None else total
                 total[:, self.system.columns(part.node)] += dose * part.response
         return total

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlib.dynamics.checks import check_between, check_shape, increasing, numbers
+from simlib.dynamics.distributions import Distribution
 from simlib.errors import InputError, unknown
 
 NoiseKind = Literal["multiplicative", "additive"]
@@ -20,6 +21,7 @@ class Node:
     """Elements that are measured together, such as the taxa of one body site.
 
     The abundances of a `compositional` node are proportions: they always sum to one.
+    With `cohort_start`, the members of a cohort draw their start values from it.
     """
 
     def __init__(
@@ -30,8 +32,10 @@ class Node:
         labels: Sequence[str] | None = None,
         noise: NoiseKind = "multiplicative",
         compositional: bool = False,
+        cohort_start: Distribution | None = None,
     ) -> None:
         self.name, self.noise, self.compositional = name, noise, compositional
+        self.cohort_start = cohort_start
         self.growth = np.atleast_1d(numbers(growth, f"`growth` of node {name!r}"))
         self.size = self.growth.shape[-1]
         check_shape(self.growth, (self.size,), f"`growth` of node {name!r}")
@@ -115,9 +119,16 @@ class Intervention:
             raise InputError(f"`end` of intervention {name!r} must be after its `start`.")
         return cls(name, node, response, kind, [start, end], [1, 0])
 
-    def dose_at(self, time: float) -> float:
-        """The dose that a growth or inflow intervention holds at `time`."""
-        position = np.searchsorted(self.times, time, side="right")
+    def scaled(self, factor: ArrayLike) -> Self:
+        """With the response multiplied by a number, or by a column of one for each individual."""
+        response = np.multiply(factor, self.response)
+        return type(self)(self.name, self.node, response, self.kind, self.times, self.doses)
+
+    def dose_at(self, time: float, slack: float = 0.0) -> float:
+        """The dose that holds from `time` on, or the pulse at it. Times within `slack` agree."""
+        if self.kind == "pulse":
+            return float(self.doses[np.abs(self.times - time) <= slack].sum())
+        position = np.searchsorted(self.times, time + slack, side="right")
         return float(self.doses[position - 1]) if position else 0.0
 
     def __repr__(self) -> str:

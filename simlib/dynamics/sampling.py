@@ -104,6 +104,7 @@ def _invert(state: Floats, count: int) -> None:
             u[i] -= mass[i]
             mass[i] *= odds[i] * (n[i] - k) * reciprocal
             onward = (u[i] > 0) & (mass[i] > 0)
+            mass[i] *= onward  # or it would decay into slow subnormal numbers
             drawn[i] += onward
             unfinished += onward
         k += 1

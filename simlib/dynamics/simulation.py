@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlib.arrays import Floats
-from simlib.dynamics.checks import check_between, check_positive, check_shape, check_size, increasing, numbers
+from simlib.dynamics.checks import (
+    check_between,
+    check_positive,
+    check_shape,
+    check_size,
+    increasing,
+    numbers,
+)
 from simlib.dynamics.course import Course, SimulationError
 from simlib.dynamics.distributions import Distribution, draw
 from simlib.dynamics.drift import Drift, Failure
@@ -71,7 +78,8 @@ def simulate(
                 begin, now = next(steps)
                 run.step(begin, now)
             run.sample(absolute[:, position])
-    course = Course(system, times, absolute, tuple(sorted(run.failures, key=lambda f: f.time)))
+    failures = tuple(sorted(run.failures, key=lambda failure: failure.time))
+    course = Course(system, times, absolute, failures, slack)
     if course.failures and how.on_failure == "raise":
         raise SimulationError(course.describe_failures())
     return course
@@ -175,7 +183,7 @@ class _Run:
 
     def _noise(self, sd: Floats) -> Floats:
         if self.how.noise is not None:
-            return sd * draw(self.how.noise, self.rng, self.log.shape, "noise")
+            return sd * draw(self.how.noise, self.rng, self.log.shape, "`noise`")
         return sd * normals(self.log.shape, self.rng)
 
     def _add(self, amounts: Floats | None) -> None:

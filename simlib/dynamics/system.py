@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simlib.arrays import Floats, Seed
+from simlib.arrays import Bools, Floats, Seed
 from simlib.dynamics.checks import check_shape
 from simlib.dynamics.parts import Interaction, Intervention, Node, Part
 from simlib.errors import InputError, some, unknown
@@ -79,6 +79,11 @@ class System:
         return slice(first, first + self.nodes[position].size)
 
     @property
+    def elements(self) -> list[tuple[str, str]]:
+        """The node and label of each element."""
+        return [(node.name, label) for node in self.nodes for label in node.labels]
+
+    @property
     def growth(self) -> Floats:
         return side_by_side([node.growth for node in self.nodes])
 
@@ -94,6 +99,20 @@ class System:
         for term in terms:
             total[..., self.columns(term.source), self.columns(term.target)] += term.matrix
         return total
+
+    def reached_from(self, sources: Bools) -> Bools:
+        """The sources, and all elements that a chain of interactions leads to from them."""
+        links = np.eye(self.size, dtype=bool)
+        for term in self.interactions:
+            acts = term.matrix.reshape(-1, *term.matrix.shape[-2:]).any(axis=0)
+            links[self.columns(term.source), self.columns(term.target)] |= acts
+        for node in self.nodes:
+            links[self.columns(node.name), self.columns(node.name)] |= node.compositional
+        reached, newest = sources.copy(), sources
+        while newest.any():
+            newest = links[newest].any(axis=0) & ~reached
+            reached |= newest
+        return reached
 
     def top_eigenvalue(self, individual: int = 0) -> float:
         """Of (A + A')/2, for the unlagged A. Below zero, A alone lets nothing explode."""

@@ -1,0 +1,225 @@
+"""From the settings of a longitudinal study to its system and protocol."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simlib import dynamics
+from simlib.arrays import Floats, Seed
+from simlib.config.glv import Draw, GlvSettings, NodeSettings, PilotSettings, PushSettings
+from simlib.dynamics import Fit, Interaction, Intervention, Node, Protocol, Study, System
+from simlib.dynamics.checks import check_shape, numbers
+from simlib.dynamics.distributions import (
+    UNIT_NOISE,
+    Distribution,
+    NamedDistribution,
+    Shape,
+    default_growth,
+    default_response,
+    default_start,
+    draw,
+)
+from simlib.dynamics.files import check_file_names, read_array
+from simlib.dynamics.parts import ALWAYS, Part
+from simlib.errors import InputError, unknown
+from simlib.io import read_frame, read_metadata
+from simlib.seeds import stream
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A fixed system and response, from which any number of studies can be drawn."""
+
+    system: System
+    protocol: Protocol
+    fits: dict[str, Fit]  # by node
+
+    def run(self, seed: Seed = None, **changes: Any) -> Study:
+        """`changes` go to `Protocol.vary`: participants, depth, duration, visits and so on."""
+        return dynamics.run_study(self.system, self.protocol.vary(**changes), seed)
+
+
+def load_scenario(settings: GlvSettings, seed: int) -> Scenario:
+    """Read the files, infer from pilots, and draw what is random.
+
+    Each part has a stream of its own, so a change to one part or to the plan redraws no other.
+    """
+    fits = {name: fit_pilot(node.pilot) for name, node in settings.nodes.items() if node.pilot}
+    system = _system(settings, fits, seed)
+    for name, push in settings.interventions.items():
+        system = system.add(_intervention(name, push, system, fits, seed, since=0))
+    check_file_names(system)
+    effect = None
+    if (cases := settings.cases) is not None:
+        since = 0 if cases.kind == "pulse" else ALWAYS
+        effect = _intervention("cases", cases, system, fits, seed, since)
+    own_sd = {name: node.noise_sd for name, node in settings.nodes.items()}
+    noise_sd = [
+        settings.noise_sd if own_sd.get(node) is None else own_sd[node]
+        for node, _ in system.elements
+    ]
+    shared = {
+        "dt",
+        "tolerance",
+        "burn_in",
+        "extinction_threshold",
+        "ceiling",
+        "floor",
+        "on_failure",
+    }
+    integration = dynamics.Integration(
+        np.array(noise_sd),
+        UNIT_NOISE.get(settings.noise_distribution),
+        **settings.model_dump(include=shared),
+    )
+    shared = {"participants", "depth", "depth_sd", "extinct_fraction", "clusters"}
+    protocol = Protocol(
+        dynamics.even_times(settings.duration, settings.visits, settings.thin)
+        if settings.times is None
+        else settings.times,
+        effect=effect,
+        case_fraction=cases.fraction if cases else 0,
+        individual_spread=dynamics.Spread(**settings.individual_spread.model_dump()),
+        cluster_spread=dynamics.Spread(**settings.cluster_spread.model_dump()),
+        integration=integration,
+        **settings.model_dump(include=shared),
+    )
+    return Scenario(system, protocol, fits)
+
+
+def fit_pilot(settings: PilotSettings) -> Fit:
+    table = read_frame(settings.table)
+    metadata = read_metadata(settings.metadata) if settings.metadata else None
+    penalties = settings.penalties and dynamics.Penalties(**settings.penalties.model_dump())
+    try:
+        if metadata is not None:
+            table = table.set_index(table.columns[0])
+        elif settings.first_taxon in table:
+            table.index = [f"row {number + 1}" for number in range(len(table))]
+            first = table.columns.get_loc(settings.first_taxon)
+            metadata, table = table.iloc[:, :first], table.iloc[:, first:]
+        else:
+            raise unknown("`first_taxon`", settings.first_taxon, table.columns)
+        columns = settings.model_dump(include={"subject", "time", "inputs", "group"})
+        return dynamics.infer(
+            dynamics.Pilot.from_tables(table, metadata, **columns),
+            dynamics.Estimator(settings.model, settings.zeros, settings.pseudocount, penalties),
+        )
+    except InputError as error:
+        raise InputError(f"{settings.table}: {error}") from None
+
+
+def _system(settings: GlvSettings, fits: dict[str, Fit], seed: int) -> System:
+    parts: list[Part] = []
+    if settings.folder is not None:
+        parts += dynamics.read_misdeed(settings.folder, settings.dose_step).parts
+    if sizes := {name: node.size for name, node in settings.nodes.items() if node.size}:
+        matrix = dynamics.RandomMatrix(**settings.random.model_dump())
+        parts += dynamics.random_system(sizes, matrix, seed=stream(seed, "glv matrix")).interactions
+    for name, node in settings.nodes.items():
+        inferred = fits[name].system(name) if name in fits else None
+        parts.append(_node(name, node, inferred and inferred.node(name), seed))
+        parts += inferred.interactions if inferred else []
+    system = System(*parts)
+    for number, term in enumerate(settings.interactions, 1):
+        name, rng = f"{term.source}->{term.target} #{number}", stream(seed, "glv term", number)
+        shape = system.node(term.source).size, system.node(term.target).size
+        values = _array(term.matrix, shape, f"The `matrix` of interaction {name!r}", rng)
+        values = values * (rng.random(shape) < term.connectance)
+        system = system.add(Interaction(term.source, term.target, values, term.lag, name))
+    return system
+
+
+def _node(name: str, settings: NodeSettings, inferred: Node | None, seed: int) -> Node:
+    of = f"of node {name!r}"
+    labels: Sequence[str] | None = settings.labels
+    if inferred is not None:
+        growth, labels = inferred.growth, inferred.labels
+    else:
+        size = settings.size or len(labels or ()) or _length(settings.growth, of)
+        labels = Node(name, np.zeros(size), labels=labels).labels
+        given = default_growth if settings.growth is None else settings.growth
+        growth = _vector(given, labels, f"`growth` {of}", stream(seed, "glv growth", name))
+    if inferred is not None and settings.start is None:
+        start, cohort_start = inferred.start, inferred.cohort_start
+    else:
+        first = default_start if settings.start is None else settings.start
+        rng = stream(seed, "glv start", name)
+        start = _vector(first, labels, f"`start` {of}", rng, signed=False)
+        cohort_start = _distribution(first, f"`start` {of}")
+    compositional = inferred is not None and inferred.compositional
+    return Node(name, growth, start, labels, settings.noise, compositional, cohort_start)
+
+
+def _length(growth: Any, of: str) -> int:
+    if isinstance(growth, Path):
+        return len(read_array(growth))
+    if isinstance(growth, list) and growth:
+        return len(growth)
+    raise InputError(f"The size {of} is not known. Give its `labels`, or list its `growth` rates.")
+
+
+def _intervention(
+    name: str,
+    push: PushSettings,
+    system: System,
+    fits: dict[str, Fit],
+    seed: int,
+    since: float,
+) -> Intervention:
+    node = system.nodes[0] if push.node is None else system.node(push.node)
+    if push.pilot_input is not None:
+        if node.name not in fits or push.kind != "growth":
+            raise InputError(
+                f"{name!r}: a `pilot_input` acts on the growth of a node with a pilot."
+            )
+        response = fits[node.name].response(push.pilot_input)
+    elif push.response is None and push.kind != "growth":
+        raise InputError(f"{name!r} is of the kind {push.kind}: give its amounts as `response`.")
+    else:
+        given = default_response if push.response is None else push.response
+        rng = stream(seed, "glv response", name)
+        response = _vector(given, node.labels, f"`response` of {name!r}", rng)
+    response = push.effect_size * response
+    if push.times is not None:
+        return Intervention(name, node.name, response, push.kind, push.times, push.doses)
+    start = since if push.start is None else push.start
+    return Intervention.window(name, node.name, response, start, push.end, push.kind)
+
+
+def _vector(
+    given: Any, labels: Sequence[str], what: str, rng: np.random.Generator, signed: bool = True
+) -> Floats:
+    if isinstance(given, dict):
+        for label in given.keys() - set(labels):
+            raise InputError(f"{what}: {unknown('element', label, labels)}")
+        given = [given.get(label, 0.0) for label in labels]
+    elif isinstance(given, float):
+        given = [given] * len(labels)
+    return _array(given, (len(labels),), what, rng, signed)
+
+
+def _array(
+    given: Any, shape: Shape, what: str, rng: np.random.Generator, signed: bool = True
+) -> Floats:
+    if isinstance(given, Path):
+        return read_array(given, shape, signed)
+    if (distribution := _distribution(given, what)) is not None:
+        return draw(distribution, rng, shape, what)
+    values = numbers(given, what, signed=signed)
+    check_shape(values, shape, what, by_individual=False)
+    return values
+
+
+def _distribution(given: Any, what: str) -> Distribution | None:
+    if not isinstance(given, Draw):
+        return given if callable(given) else None
+    distribution = NamedDistribution(given.distribution, tuple(given.parameters))
+    try:
+        distribution(np.random.default_rng(0), (1,))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what}: wrong `parameters` for {given.distribution}: {error}") from None
+    return distribution

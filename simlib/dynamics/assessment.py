@@ -1,0 +1,179 @@
+"""How well an inferred system gives its pilot back, and how well it could if the model were true."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+
+from simlib import diversity
+from simlib.arrays import Floats, Seed
+from simlib.dynamics.forecast import forecast_error
+from simlib.dynamics.inference import Fit, infer
+from simlib.dynamics.pilot import Pilot
+
+KNOWN_NOISE_SD = 0.1  # over the median interval between samples
+_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Each table has a column `data`: 'pilot', or 'known system'."""
+
+    samples: pd.DataFrame  # Shannon diversity and the share of zeros, observed and resimulated
+    effects: pd.DataFrame  # differential abundance by taxon, observed and resimulated
+    errors: pd.DataFrame  # forecast errors by individual
+    contrast: str  # what `effects` compares
+    recovery: float  # the correlation of the known system's interactions with their estimates
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """A row for each measure, and a column for each kind of data."""
+        columns = {}
+        for data, errors in self.errors.groupby("data", sort=False):
+            samples, effects = (t[t["data"] == data] for t in (self.samples, self.effects))
+            shannon = samples[["subject", "shannon_observed", "shannon_resimulated"]].dropna()
+            ranks = shannon.groupby("subject").rank()
+            ranks -= ranks.groupby(shannon["subject"]).transform("mean")
+            columns[data] = {
+                **samples.filter(regex="^(shannon|zeros)_").mean(),
+                "shannon_rank_correlation": _correlation(*ranks.to_numpy().T),
+                "effect_correlation": _correlation(*effects.filter(like="effect_").to_numpy().T),
+                **(effects.filter(regex="^p_") < 0.05).sum().add_prefix("significant_"),
+                **errors.filter(like="error_").mean(),
+                "individuals": len(errors),
+                "failed": errors["failed"].sum(),
+            }
+        return pd.DataFrame(columns).rename_axis("measure")
+
+
+def assess(fit: Fit, seed: Seed = None) -> Assessment:
+    """Compare the pilot with its resimulation, and do the same for data from a known system.
+
+    The known system is the inferred one, run with a little noise at the pilot's starts, times and
+    inputs, and then inferred anew.
+    """
+    rng = np.random.default_rng(seed)
+    fits = {"pilot": fit}
+    interval = np.median(np.concatenate([np.diff(one.times) for one in fit.pilot.series]))
+    paths = _observe(fit, fit.resimulate(KNOWN_NOISE_SD / interval**0.5, rng), rng)
+    series = tuple(
+        replace(one, abundances=path)
+        for one, path in zip(fit.pilot.series, paths, strict=True)
+        if not np.isnan(path).any()
+    )
+    recovery = np.nan
+    if len(series) >= min(2, len(paths)):
+        fits["known system"] = refit = infer(replace(fit.pilot, series=series), fit.estimator)
+        recovery = _correlation(_comparable(fit), _comparable(refit))
+    tables = [[t.assign(data=data) for t in _compare(one, rng)] for data, one in fits.items()]
+    samples, effects, errors = (pd.concat(t, ignore_index=True) for t in zip(*tables, strict=True))
+    groups = _two_groups(fit.pilot)
+    contrast = "{1} against {0}".format(*groups) if groups else "later against earlier samples"
+    return Assessment(samples, effects, errors, contrast, recovery)
+
+
+def _observe(fit: Fit, paths: list[Floats], rng: np.random.Generator) -> list[Floats]:
+    """As the pilot was measured: reads at its depths, or values down to its smallest."""
+    real = fit.pilot.abundances
+    are_reads = fit.estimator.compositional and not (real % 1).any()
+    scaled = fit.estimator.scaled(real)
+    limit = 0 if scaled.all() else scaled[scaled > 0].min()
+    seen = []
+    for one, path in zip(fit.pilot.series, paths, strict=True):
+        taken, path = ~np.isnan(path[:, 0]), path.copy()
+        if are_reads:
+            depths = one.abundances[taken].sum(axis=1).astype(np.int64)
+            path[taken] = rng.multinomial(depths, diversity.proportions(path[taken]))
+        else:
+            path[path < limit] = 0
+            path[~path.any(axis=1)] = np.nan
+        seen.append(path)
+    return seen
+
+
+def _compare(fit: Fit, rng: np.random.Generator) -> list[pd.DataFrame]:
+    """First samples are left out: a resimulation starts from them."""
+    pilot, paths = fit.pilot, fit.resimulate()
+    versions = {
+        "observed": [one.abundances for one in pilot.series],
+        "resimulated": _observe(fit, paths, rng),
+    }
+    samples = pd.DataFrame(
+        [(one.subject, time) for one in pilot.series for time in one.times[1:]],
+        columns=["subject", "time"],
+    )
+    effects = pd.DataFrame({"taxon": pilot.taxa})
+    shares = diversity.proportions(pilot.abundances)
+    for version, tables in versions.items():
+        values = np.vstack([table[1:] for table in tables])
+        taken = ~np.isnan(values[:, 0])
+        samples.loc[taken, f"shannon_{version}"] = diversity.shannon(values[taken])
+        samples.loc[taken, f"zeros_{version}"] = (values[taken] == 0).mean(axis=1)
+        effect, p = _differential_abundance(pilot, tables, shares[shares > 0].min() / 2)
+        effects[f"effect_{version}"], effects[f"p_{version}"] = effect, p
+    observed = [fit.estimator.scaled(table) for table in versions["observed"]]
+    errors = pd.DataFrame(
+        {
+            "subject": [one.subject for one in pilot.series],
+            "failed": [bool(np.isnan(path).any()) for path in paths],
+            "error_fitted": list(map(forecast_error, observed, paths)),
+            "error_no_change": [forecast_error(table, table[:1]) for table in observed],
+        }
+    )
+    return [samples, effects, errors.join(_held_out(fit), on="subject")]
+
+
+def _held_out(fit: Fit) -> pd.DataFrame:
+    """Errors on individuals that had no part in the fit or in the choice of its penalties."""
+    estimator, rows = fit.estimator, {}
+    if len(fit.pilot.series) >= (3 if estimator.penalties is None else 2):
+        for kept, out in fit.pilot.folds(_FOLDS):
+            coefficients = infer(kept, estimator).coefficients
+            errors, _ = estimator.errors([(one, coefficients) for one in out.series])
+            mean = estimator.scaled(kept.abundances).mean(axis=0)
+            for one, error in zip(out.series, errors, strict=True):
+                rows[one.subject] = error, forecast_error(estimator.scaled(one.abundances), mean)
+    columns = ["error_held_out", "error_mean_of_others"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns, dtype=float)
+
+
+def _two_groups(pilot: Pilot) -> list[str]:
+    groups = sorted({one.group for one in pilot.series})
+    return groups if len(groups) == 2 else []
+
+
+def _differential_abundance(
+    pilot: Pilot, tables: list[Floats], pseudocount: float
+) -> tuple[Floats, Floats]:
+    """A t-test on each individual's mean centred log ratio, so the individual is the unit."""
+    groups, arms = _two_groups(pilot), {}
+    for one, table in zip(pilot.series, tables, strict=True):
+        if not np.isnan(table).any():
+            logs = np.log(diversity.proportions(table) + pseudocount)
+            logs -= logs.mean(axis=1, keepdims=True)
+            early, late = (half.mean(axis=0) for half in np.array_split(logs, 2))
+            arm = one.group if groups else ""
+            arms.setdefault(arm, []).append(logs[1:].mean(axis=0) if groups else late - early)
+    effect = p = np.full(len(pilot.taxa), np.nan)
+    if len(arms) == (len(groups) or 1):
+        values = [np.array(arms[arm]) for arm in sorted(arms)]
+        effect = values[-1].mean(axis=0) - (values[0].mean(axis=0) if groups else 0)
+        if freedom := sum(len(arm) - 1 for arm in values):
+            variance = sum(len(arm) * arm.var(axis=0) for arm in values) / freedom
+            with np.errstate(divide="ignore", invalid="ignore"):
+                t = effect / np.sqrt(variance * sum(1 / len(arm) for arm in values))
+            p = 2 * stdtr(freedom, -np.abs(t))
+    return effect, p
+
+
+def _comparable(fit: Fit) -> Floats:
+    """Proportions sum to one, so only differences between the sources' effects are identified."""
+    matrix = fit.coefficients.interactions
+    return (matrix - matrix.mean(axis=0) if fit.estimator.compositional else matrix).ravel()
+
+
+def _correlation(x: Floats, y: Floats) -> float:
+    if len(x) < 3 or not (np.ptp(x) > 0 and np.ptp(y) > 0):
+        return np.nan
+    return float(np.corrcoef(x, y)[0, 1])

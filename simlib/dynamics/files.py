@@ -1,0 +1,152 @@
+"""Parameters from files, and studies to files. Nothing else in this package touches one."""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from simlib.arrays import Floats
+from simlib.dynamics.checks import check_positive, check_shape, numbers
+from simlib.dynamics.distributions import default_start
+from simlib.dynamics.parts import Interaction, Intervention, Node, Part
+from simlib.dynamics.study import Study
+from simlib.dynamics.system import System
+from simlib.errors import InputError, unknown
+from simlib.io import write_table
+from simlib.io.atomic import replacing
+from simlib.io.tsv import write_tsv
+
+_SEPARATORS = {".tsv": None, ".csv": ","}
+
+
+def read_array(path: Path, shape: tuple[int, ...] | None = None, signed: bool = True) -> Floats:
+    """Numbers with no header. A vector may be a row or a column; without `shape`, one is read."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # an empty file is refused below
+            delimiter = _SEPARATORS.get(path.suffix.lower())
+            values = np.loadtxt(path, delimiter=delimiter, ndmin=2, encoding="utf-8-sig")
+    except (ValueError, OSError) as error:
+        raise InputError(f"{path} must hold only numbers, with no header: {error}") from None
+    values = numbers(values, str(path), signed=signed)
+    if 1 in values.shape and (shape is None or len(shape) == 1):
+        values = values.ravel()
+    elif shape is None:
+        raise InputError(f"{path} must hold one row or one column of numbers.")
+    if shape is not None:
+        check_shape(values, shape, str(path), by_individual=False)
+    return values
+
+
+def read_misdeed(folder: str | Path, dose_step: float = 0.01) -> System:
+    """The system in a MiSDEED input folder. Each dose of a `_u` file lasts `dose_step`."""
+    check_positive(dose_step, "`dose_step`")
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder.")
+    files: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        is_input = path.suffix in _SEPARATORS and not path.name.startswith(".")
+        if is_input and files.setdefault(path.stem, path) != path:
+            raise InputError(f"{path} and {files[path.stem]} give the same part. Remove one.")
+
+    def stems(*endings: str) -> list[str]:
+        return sorted(
+            {s.rpartition("_")[0] for s in files if s.endswith(endings) and "->" not in s}
+        )
+
+    def file(stem: str) -> Path:
+        if stem not in files:
+            raise InputError(f"{folder / stem}.tsv is missing, and the files beside it need it.")
+        return files[stem]
+
+    nodes = {}
+    for name in stems("_g", "_x0"):
+        growth = read_array(file(f"{name}_g"))
+        start = read_array(file(f"{name}_x0"), growth.shape, signed=False)
+        nodes[name] = Node(name, growth, start, cohort_start=default_start)
+    if not nodes:
+        raise InputError(f"{folder} holds no node. Each needs NODE_g.tsv and NODE_x0.tsv.")
+
+    def size(name: str, path: Path) -> int:
+        if name not in nodes:
+            raise InputError(f"{path}: {unknown('node', name, nodes)}")
+        return nodes[name].size
+
+    parts: list[Part] = [*nodes.values()]
+    for stem, path in files.items():
+        if "->" in stem:
+            source, _, target = stem.partition("->")
+            matrix = read_array(path, (size(source, path), size(target, path)))
+            parts.append(Interaction(source, target, matrix))
+    for stem in stems("_u", "_b"):
+        matches = [name for name in nodes if stem.endswith(f"_{name}")]
+        node = max(matches, key=len, default=stem.rpartition("_")[2])
+        path = file(f"{stem}_b")
+        response = read_array(path, (size(node, path),))
+        doses = np.append(read_array(file(f"{stem}_u")), 0)
+        changes = np.flatnonzero(np.diff(doses, prepend=np.inf))
+        parts.append(
+            Intervention(stem, node, response, "growth", changes * dose_step, doses[changes])
+        )
+    return System(*parts)
+
+
+def check_file_names(system: System) -> None:
+    """Nodes name files, which must differ on file systems that ignore case."""
+    names = [node.name for node in system.nodes]
+    for name in names:
+        if not re.fullmatch(r"\w[\w .-]{0,99}", name):
+            raise InputError(f"Node {name!r} names files: use letters, digits, '_', '-' and '.'.")
+    if len({name.lower() for name in names}) < len(names):
+        raise InputError("Nodes name files, so their names must differ by more than case.")
+
+
+def write_study(study: Study, folder: str | Path) -> None:
+    """Write the tables of each node, the metadata, the status and the ground truth."""
+    folder, system = Path(folder), study.system
+    check_file_names(system)
+    if not study.course.taken.any():
+        raise InputError(f"No sample was taken. {study.course.describe_failures()}")
+    for node in (node.name for node in system.nodes):
+        write_table(study.counts(node), folder / "counts" / f"{node}.tsv")
+        write_tsv(study.proportions(node), folder / "proportions" / f"{node}.tsv", index=True)
+        write_tsv(study.absolute(node), folder / "absolute" / f"{node}.tsv", index=True)
+    write_tsv(study.metadata, folder / "metadata.tsv", index=True)
+    write_tsv(study.status, folder / "status.tsv")
+    write_system(system, folder / "truth", study.subjects["subject"].tolist())
+    if study.protocol.effect is not None:
+        write_tsv(study.truth, folder / "truth" / "cases.tsv")
+        write_tsv(study.true_effects(), folder / "truth" / "effects.tsv")
+
+
+def write_system(system: System, folder: Path, subjects: list[str]) -> None:
+    """Tidy tables of all parameters. `subject` is 'all' where everyone shares a value."""
+
+    def tidy(values: Floats, **axes: tuple[str, ...]) -> pd.DataFrame:
+        who = subjects if values.ndim > len(axes) else ["all"]
+        index = pd.MultiIndex.from_product([who, *axes.values()], names=["subject", *axes])
+        return pd.DataFrame({"value": values.ravel()}, index).reset_index()
+
+    vectors = [(kind, n, getattr(n, kind)) for kind in ("growth", "start") for n in system.nodes]
+    vectors += [
+        (f"response_{p.name}", system.node(p.node), p.response) for p in system.interventions
+    ]
+    elements = pd.concat(
+        tidy(values, element=node.labels).assign(parameter=kind, node=node.name)
+        for kind, node, values in vectors
+    )
+    columns = ["parameter", "subject", "node", "element", "value"]
+    write_tsv(elements[columns], folder / "parameters.tsv")
+    terms = [
+        tidy(t.matrix, source=system.node(t.source).labels, target=system.node(t.target).labels)
+        .query("value != 0")
+        .assign(source_node=t.source, target_node=t.target, lag=t.lag)
+        for t in system.interactions
+    ]
+    columns = ["subject", "source_node", "source", "target_node", "target", "lag", "value"]
+    interactions = pd.concat(terms)[columns] if terms else pd.DataFrame(columns=columns)
+    write_tsv(interactions, folder / "interactions.tsv")
+    with replacing(folder / "system.txt") as partial:
+        partial.write_text(f"{system}\n", encoding="utf-8")

@@ -1,0 +1,183 @@
+"""Infer a system from pilot series: by Stein's ridge regression, or its compositional form.
+
+Compositional Lotka-Volterra is from Joseph et al. (2020), PLoS Comput Biol 16: e1007917. Ridge
+regression is linear in its response, so centred log ratios give the same dynamics as log ratios to
+any one reference taxon.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from simlib.arrays import Floats, Seed
+from simlib.dynamics.checks import check_positive
+from simlib.dynamics.distributions import Shape
+from simlib.dynamics.forecast import forecast, forecast_error
+from simlib.dynamics.parts import Interaction, Node
+from simlib.dynamics.pilot import Pilot, Series
+from simlib.dynamics.ridge import Coefficients, Penalties, Regression
+from simlib.dynamics.system import System
+from simlib.errors import InputError, unknown
+
+Model = Literal["ridge", "compositional"]
+ZeroRule = Literal["zero-rate", "pseudocount"]
+
+_FOLDS = 10
+# Multiples of each block's own scale, so that the search does not depend on the units.
+_INTERACTION_PENALTIES = np.logspace(-7, 1, 9)
+_OTHER_PENALTIES = np.array([1e-3, 1e-6, 3e-2, 1])  # the search starts at the first
+_FINER = (0.15, 0.4, 2.5, 6)
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """`ridge` is for absolute abundances, and `compositional` for reads or proportions."""
+
+    model: Model
+    zeros: ZeroRule = "zero-rate"  # for ridge: an interval with a zero has rate 0, or a pseudocount
+    pseudocount: float | None = None  # by default half the smallest positive value, if any is zero
+    penalties: Penalties | None = None  # by default chosen by holding out individuals
+
+    def __post_init__(self) -> None:
+        if self.model not in get_args(Model):
+            raise unknown("`model`", self.model, get_args(Model))
+        if self.zeros not in get_args(ZeroRule):
+            raise unknown("rule for `zeros`", self.zeros, get_args(ZeroRule))
+        if self.pseudocount is not None:
+            check_positive(self.pseudocount, "`pseudocount`")
+            if self.model == "ridge" and self.zeros != "pseudocount":
+                raise InputError("To use a `pseudocount`, set `zeros` to 'pseudocount'.")
+
+    @property
+    def compositional(self) -> bool:
+        return self.model == "compositional"
+
+    def scaled(self, abundances: Floats) -> Floats:
+        """On the scale of the model."""
+        return (
+            abundances / abundances.sum(axis=1, keepdims=True) if self.compositional else abundances
+        )
+
+    def states(self, series: Series) -> Series:
+        """The series as the model's state. Proportions get their pseudocount here."""
+        values = self.scaled(series.abundances)
+        if self.compositional:
+            values = self.scaled(values + (self.pseudocount or 0))
+        return replace(series, abundances=values)
+
+    def regression(self, pilot: Pilot) -> Regression:
+        blocks = []
+        for series in map(self.states, pilot.series):
+            values = series.abundances + (0 if self.compositional else self.pseudocount or 0)
+            present = values > 0
+            changes = np.diff(np.log(np.where(present, values, 1)), axis=0)
+            rates = changes * (present[1:] & present[:-1]) / np.diff(series.times)[:, None]
+            if self.compositional:
+                rates -= rates.mean(axis=1, keepdims=True)
+            blocks.append((series.abundances[:-1], series.inputs[:-1], rates))
+        return Regression(*map(np.vstack, zip(*blocks, strict=True)))
+
+    def errors(self, replays: list[tuple[Series, Coefficients]]) -> tuple[Floats, Floats]:
+        """The forecast error of each replay, and whether it failed."""
+        paths = forecast([(self.states(one), c) for one, c in replays], self.compositional)
+        errors = [
+            forecast_error(self.scaled(one.abundances), path)
+            for (one, _), path in zip(replays, paths, strict=True)
+        ]
+        return np.array(errors), np.array([np.isnan(path).any() for path in paths])
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    pilot: Pilot
+    estimator: Estimator  # with the pseudocount that was used
+    penalties: Penalties
+    coefficients: Coefficients
+    search: pd.DataFrame | None  # the penalties tried, and their errors on held-out individuals
+
+    def system(self, name: str = "taxa") -> System:
+        """One course starts at the first subject's first sample, and a cohort at everyone's."""
+        node = Node(
+            name,
+            self.coefficients.growth,
+            self.estimator.states(self.pilot.series[0]).abundances[0],
+            self.pilot.taxa,
+            compositional=self.estimator.compositional,
+            cohort_start=self._first_samples,
+        )
+        return System(node, Interaction(name, name, self.coefficients.interactions))
+
+    def response(self, name: str) -> Floats:
+        """The change in growth rates for one unit of an input."""
+        if name not in self.pilot.inputs:
+            raise unknown("input of the pilot", name, self.pilot.inputs)
+        return self.coefficients.responses[self.pilot.inputs.index(name)]
+
+    def resimulate(self, noise_sd: float = 0.0, seed: Seed = None) -> list[Floats]:
+        """Each pilot individual from its first sample, with its own times and inputs."""
+        replays = [(self.estimator.states(one), self.coefficients) for one in self.pilot.series]
+        return forecast(replays, self.estimator.compositional, noise_sd, seed)
+
+    def _first_samples(self, rng: np.random.Generator, shape: Shape) -> Floats:
+        firsts = [self.estimator.states(one).abundances[0] for one in self.pilot.series]
+        return rng.choice(firsts, shape[0])
+
+
+def infer(pilot: Pilot, estimator: Estimator | Model) -> Fit:
+    estimator = Estimator(estimator) if isinstance(estimator, str) else estimator
+    values = estimator.scaled(pilot.abundances)
+    totals = values.sum(axis=1)
+    if not estimator.compositional and np.ptp(totals) <= 1e-3 * totals.max():
+        raise InputError(
+            "All samples have the same total, so they are not absolute abundances. "
+            "Use the model 'compositional'."
+        )
+    adds = estimator.compositional or estimator.zeros == "pseudocount"
+    if adds and estimator.pseudocount is None and not values.all():
+        estimator = replace(estimator, pseudocount=values[values > 0].min() / 2)
+    regression = estimator.regression(pilot)
+    if estimator.penalties is None:
+        search = _search(pilot, estimator, regression)
+        penalties = Penalties(*search.loc[0, list(Penalties._fields)])
+    else:
+        search, penalties = None, Penalties(*estimator.penalties)
+    return Fit(pilot, estimator, penalties, regression.solve(penalties), search)
+
+
+def _search(pilot: Pilot, estimator: Estimator, whole: Regression) -> pd.DataFrame:
+    """The penalties tried, best first: the interactions', then the two others, then a finer grid.
+
+    The best forecast held-out individuals most closely from their first samples, among those
+    whose fit to the whole pilot lets the fewest of its individuals fail.
+    """
+    if len(pilot.series) < 2:
+        raise InputError("Choosing penalties takes two or more individuals. Give `penalties`.")
+    folds = [(estimator.regression(kept), out.series) for kept, out in pilot.folds(_FOLDS)]
+    scores: dict[Penalties, tuple[int, float]] = {}
+
+    def best_after(candidates: Iterable[Penalties]) -> Penalties:
+        new, replays = [penalties for penalties in candidates if penalties not in scores], []
+        for penalties, (regression, members) in product(new, [*folds, (whole, pilot.series)]):
+            coefficients = regression.solve(penalties)
+            replays += [(one, coefficients) for one in members]
+        errors, failed = (a.reshape(len(new), 2, -1) for a in estimator.errors(replays))
+        for position, penalties in enumerate(new):
+            scores[penalties] = failed[position, 1].sum(), errors[position, 0].mean()
+        return min(scores, key=scores.__getitem__)
+
+    scale = whole.scales()
+    growths, responses = scale.growth * _OTHER_PENALTIES, scale.responses * _OTHER_PENALTIES
+    responses = responses if pilot.inputs else responses[:1]
+    best = best_after(
+        Penalties(penalty, growths[0], responses[0])
+        for penalty in scale.interactions * _INTERACTION_PENALTIES
+    )
+    best = best_after(Penalties(best.interactions, *pair) for pair in product(growths, responses))
+    best_after(best._replace(interactions=best.interactions * factor) for factor in _FINER)
+    ranked = sorted(scores, key=scores.__getitem__)
+    columns = [*Penalties._fields, "failed_in_pilot", "held_out_error"]
+    return pd.DataFrame([(*penalties, *scores[penalties]) for penalties in ranked], columns=columns)

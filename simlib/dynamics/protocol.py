@@ -1,0 +1,110 @@
+"""The plan of a longitudinal study: who takes part, when they are sampled, and how deeply."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simlib.arrays import Floats, Seed
+from simlib.dynamics.checks import (
+    check_between,
+    check_positive,
+    check_size,
+    check_whole,
+    increasing,
+)
+from simlib.dynamics.distributions import Distribution, default_response, draw
+from simlib.dynamics.parts import ALWAYS, Intervention
+from simlib.dynamics.sampling import MAX_DEPTH
+from simlib.dynamics.simulation import Integration
+from simlib.dynamics.system import System
+from simlib.dynamics.variation import Spread
+from simlib.errors import InputError
+
+
+def even_times(duration: float, visits: int, thin: int = 1) -> Floats:
+    """`visits` times from 0 to `duration`, of which every `thin`-th is kept, back from the last."""
+    check_positive(duration, "`duration`")
+    check_whole(visits, "`visits`")
+    check_whole(thin, "`thin`")
+    check_size(visits, "`visits`")
+    return np.linspace(duration, 0, int(visits))[:: int(thin)][::-1]
+
+
+def random_effect(
+    system: System,
+    node: str,
+    effect_size: float = 1.0,
+    distribution: Distribution = default_response,
+    seed: Seed = None,
+) -> Intervention:
+    """A push on a node's growth rates, burn-in included: uniform within effect_size / 2 of zero."""
+    shape = (system.node(node).size,)
+    response = effect_size * draw(
+        distribution, np.random.default_rng(seed), shape, "`distribution`"
+    )
+    return Intervention("cases", node, response, times=ALWAYS)
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """One participant gives a single course, more a cohort, and an `effect` a case-control study.
+
+    Time 0 is the end of the burn-in.
+    """
+
+    times: ArrayLike
+    participants: int = 1
+    effect: Intervention | None = None  # what cases get and controls do not
+    case_fraction: float = 0.5
+    depth: int = 100_000  # the median number of reads for each sample and node
+    depth_sd: float = 0.0  # of its log
+    extinct_fraction: float = 0.0  # the chance that a start value is zero
+    individual_spread: Spread = field(default_factory=Spread)
+    clusters: int = 1
+    cluster_spread: Spread = field(default_factory=Spread)
+    integration: Integration = field(default_factory=lambda: Integration(noise_sd=0.1))
+
+    def __post_init__(self) -> None:
+        if increasing(self.times, "`times`")[0] < 0:
+            raise InputError("`times` must be 0 or later. Time 0 is the end of the burn-in.")
+        check_whole(self.participants, "`participants`")
+        check_whole(self.clusters, "`clusters`", most=self.participants)
+        check_whole(self.depth, "`depth`", most=MAX_DEPTH)
+        check_between(self.depth_sd, 0, 3, "`depth_sd`")
+        check_between(self.extinct_fraction, 0, 1, "`extinct_fraction`")
+        check_between(self.case_fraction, 0, 1, "The `fraction` of cases")
+        if (self.clusters > 1) != (self.cluster_spread != Spread()):
+            raise InputError("Give both `clusters`, above 1, and a `cluster_spread`, or neither.")
+        if self.effect is not None and not 0 < self.n_cases < self.participants:
+            raise InputError(
+                f"{self.participants} `participants` at a case fraction of {self.case_fraction:g} "
+                "leave no cases or no controls. Add participants, or change the fraction."
+            )
+
+    @property
+    def n_cases(self) -> int:
+        return (
+            0 if self.effect is None else math.floor(self.participants * self.case_fraction + 0.5)
+        )
+
+    def vary(
+        self,
+        *,
+        duration: float | None = None,
+        visits: int | None = None,
+        effect_scale: float = 1.0,
+        **changes: Any,
+    ) -> "Protocol":
+        """A copy with other fields. A `duration` or a number of `visits` spaces visits evenly."""
+        if self.effect is not None:
+            changes.setdefault("effect", self.effect.scaled(effect_scale))
+        if duration is not None or visits is not None:
+            times = increasing(self.times, "`times`")
+            changes["times"] = even_times(
+                times[-1] if duration is None else duration,
+                len(times) if visits is None else visits,
+            )
+        return replace(self, **changes)

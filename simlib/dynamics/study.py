@@ -1,0 +1,163 @@
+"""Single courses, cohorts and case-control studies, as tables with their ground truth."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simlib.arrays import Bools, Ints, Seed
+from simlib.dynamics.checks import check_size, increasing
+from simlib.dynamics.course import Course
+from simlib.dynamics.protocol import Protocol
+from simlib.dynamics.sampling import MAX_DEPTH
+from simlib.dynamics.simulation import OnFailure, simulate
+from simlib.dynamics.system import System
+from simlib.dynamics.variation import personalise
+from simlib.errors import InputError
+
+
+def run_study(system: System, protocol: Protocol, seed: Seed = None) -> "Study":
+    """Draw participants and follow them. The read depth changes nothing but the reads."""
+    n, visits = protocol.participants, np.size(protocol.times)
+    check_size(n * visits * system.size, "Participants x times x elements")
+    if system.n_individuals not in (None, n):
+        raise InputError(
+            f"The system has parameters for {system.n_individuals} individuals, but "
+            f"`participants` is {n}."
+        )
+    rng = np.random.default_rng(seed)
+    noise_seed, reads_seed = map(int, rng.integers(2**63, size=2))
+    cases = rng.permutation(n) < protocol.n_cases
+    clusters = rng.permutation(n) % int(protocol.clusters)
+    spreads = protocol.individual_spread, protocol.cluster_spread
+    personal = personalise(system, clusters, *spreads, protocol.extinct_fraction, rng)
+    if (effect := protocol.effect) is not None:
+        personal.add(effect)  # checks its node and shape
+        personal = personal.add(effect.scaled(cases[:, None]))
+    course = _follow(personal, protocol, noise_seed, protocol.integration.on_failure)
+    rng = np.random.default_rng(reads_seed)
+    depths = np.rint(protocol.depth * rng.lognormal(0, protocol.depth_sd, (n, visits)))
+    reads = np.asarray(course.reads(depths.clip(1, MAX_DEPTH), rng))
+    return Study(protocol, course, reads, cases, clusters, noise_seed)
+
+
+def _follow(system: System, protocol: Protocol, seed: int, on_failure: OnFailure) -> Course:
+    times = increasing(protocol.times, "`times`")
+    burn_in = protocol.integration.burn_in + times[0]
+    how = replace(protocol.integration, burn_in=burn_in, on_failure=on_failure)
+    return simulate(system, system.start, times, how, np.random.default_rng(seed))
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Tables have the same samples in rows, in the same order. Failed samples are in none."""
+
+    protocol: Protocol
+    course: Course  # its system has each individual's own parameters
+    reads: Ints  # individuals x times x elements
+    cases: Bools
+    clusters: Ints
+    noise_seed: int
+
+    @property
+    def system(self) -> System:
+        return self.course.system
+
+    def counts(self, node: str | None = None) -> pd.DataFrame:
+        return self._table(self.reads, node)
+
+    def proportions(self, node: str | None = None) -> pd.DataFrame:
+        return self._table(self.course.proportions, node)
+
+    def absolute(self, node: str | None = None) -> pd.DataFrame:
+        return self._table(self.course.absolute, node)
+
+    @cached_property
+    def subjects(self) -> pd.DataFrame:
+        """Each participant's group and cluster, where the study has them."""
+        n = len(self.cases)
+        frame = pd.DataFrame({"subject": _numbered("p", n)})
+        if self.protocol.effect is not None:
+            frame["group"] = np.where(self.cases, "case", "control")
+            frame["case"] = self.cases.astype(int)
+        if self.protocol.clusters > 1:
+            frame["cluster"] = _numbered("c", int(self.protocol.clusters))[self.clusters]
+        return frame
+
+    @cached_property
+    def metadata(self) -> pd.DataFrame:
+        """By sample. A `dose_` column holds the dose from then on, or the pulse just given."""
+        who, when = np.nonzero(self.course.taken)
+        times = self.course.times
+        frame = self.subjects.iloc[who].reset_index(drop=True)
+        frame.insert(1, "visit", when + 1)
+        frame.insert(2, "time", times[when])
+        for part in self.system.interventions:
+            doses = np.array([part.dose_at(time, self.course.slack) for time in times])[when]
+            for_cases = self.protocol.effect is not None and part.name == self.protocol.effect.name
+            frame[f"dose_{part.name}"] = doses * self.cases[who] if for_cases else doses
+        samples = frame["subject"] + _numbered("_v", len(times))[when]
+        return frame.set_axis(pd.Index(samples, name="sample"))
+
+    @property
+    def status(self) -> pd.DataFrame:
+        """By participant: ok, diverged, stalled or collapsed, and when and where."""
+        rows = [("ok", np.nan, "", "")] * len(self.cases)
+        for failure in self.course.failures:
+            rows[failure.individual] = (failure.status, failure.time, *self.course.locate(failure))
+        found = pd.DataFrame(rows, columns=["status", "time", "node", "element"])
+        return self.subjects.join(found).assign(missing_samples=(~self.course.taken).sum(axis=1))
+
+    @property
+    def truth(self) -> pd.DataFrame:
+        """By element: the cases' response, and whether any chain of interactions carries it there.
+
+        An element that is not `reached` is null in absolute abundance.
+        """
+        response = np.zeros(self.system.size)
+        if (effect := self.protocol.effect) is not None:
+            own = np.broadcast_to(effect.response, (len(self.cases), effect.response.shape[-1]))
+            response[self.system.columns(effect.node)] = own[self.cases].mean(axis=0)
+        reached = self.system.reached_from(response != 0)
+        return element_names(self.system).assign(response=response, reached=reached)
+
+    def true_effects(self) -> pd.DataFrame:
+        """By element and time: the cases against themselves, rerun untreated with the same noise.
+
+        The natural-log fold changes are means over the `pairs` that hold the element in both runs.
+        """
+        if self.protocol.effect is None:
+            raise InputError("Only a case-control study has true effects.")
+        untreated = self.system.remove(self.protocol.effect.name)
+        twin, times = (
+            _follow(untreated, self.protocol, self.noise_seed, "continue"),
+            self.course.times,
+        )
+        both = (self.course.absolute[self.cases] > 0) & (twin.absolute[self.cases] > 0)
+        pairs = both.sum(axis=0)
+        names = element_names(self.system)
+        frame = names.loc[names.index.repeat(len(times))].reset_index(drop=True)
+        frame["time"] = np.tile(times, len(names))
+        for column, scale in (("absolute", "absolute"), ("relative", "proportions")):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                treated, other = (
+                    np.log(getattr(c, scale)[self.cases]) for c in (self.course, twin)
+                )
+                change = (treated - other).sum(axis=0, where=both) / pairs
+            frame[f"log_fold_change_{column}"] = change.T.ravel()
+        return frame.assign(pairs=pairs.T.ravel())
+
+    def _table(self, values: NDArray, name: str | None) -> pd.DataFrame:
+        node = self.system.nodes[0] if name is None else self.system.node(name)
+        block = values[self.course.taken, self.system.columns(node.name)]
+        return pd.DataFrame(block, self.metadata.index, list(node.labels))
+
+
+def element_names(system: System) -> pd.DataFrame:
+    return pd.DataFrame(system.elements, columns=["node", "element"])
+
+
+def _numbered(prefix: str, count: int) -> NDArray[np.str_]:
+    return np.array([f"{prefix}{number:0{len(str(count))}}" for number in range(1, count + 1)])
