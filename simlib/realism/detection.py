@@ -57,11 +57,11 @@ def held_out(
         seed = int(np.random.default_rng(seed).integers(2**63))
     table = as_counts(table)
     units = sampling_units(table, subjects)
+    numbers = pd.RangeIndex(1, splits + 1, name="split")
     rows = [
-        judge(make_trial(table, units, simulator, options, seed, split)).scores
-        for split in range(splits)
+        judge(make_trial(table, units, simulator, options, seed, split)).scores for split in numbers
     ]
-    return pd.DataFrame(rows, index=pd.RangeIndex(splits, name="split"))
+    return pd.DataFrame(rows, index=numbers)
 
 
 def sampling_units(table: pd.DataFrame, subjects: ArrayLike | None) -> Ints:
@@ -76,9 +76,9 @@ def sampling_units(table: pd.DataFrame, subjects: ArrayLike | None) -> Ints:
     return pd.factorize(labels)[0]
 
 
-def training_rows(units: Ints, rng: np.random.Generator) -> Bools:
-    """Half of the units at random. Of the two halves, the one with more samples trains."""
-    codes = np.unique(units)
+def halves(units: Ints, seed: int, split: int) -> Bools:
+    """The training rows. The units are halved at random, and the half with more samples trains."""
+    codes, rng = np.unique(units), stream(seed, "split", split)
     chosen = np.isin(units, rng.permutation(codes)[: len(codes) // 2])
     training = chosen if 2 * chosen.sum() >= len(units) else ~chosen
     if (~training).sum() < FEWEST_PER_HALF:
@@ -111,8 +111,8 @@ def make_trial(
 ) -> Trial:
     used = table.to_numpy().any(axis=1)
     table, units = table[used], units[used]
-    shared, own = stream(seed, "split", split), stream(seed, "held out", simulator, split)
-    rows = training_rows(units, shared)
+    shared, own = stream(seed, "judge", split), stream(seed, "held out", simulator, split)
+    rows = halves(units, seed, split)
     training = table[rows]
     real = at_most(table[~rows].to_numpy(), max_samples or len(table), shared)
     # Each training depth is used at most once. A depth drawn twice, or taken from the held-out

@@ -1,4 +1,7 @@
-"""The tidy tables that one replicate or one split adds to a study of realism."""
+"""The tidy tables that one replicate or one split adds to a study of realism.
+
+`taxa` has a row for each taxon, with its `label` for figures.
+"""
 
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
@@ -33,7 +36,7 @@ def of_replicate(pair: Pair, rng: np.random.Generator) -> Tables:
     }
 
 
-def of_samples(pair: Pair) -> Tables:
+def of_samples(pair: Pair, *, with_real: bool) -> Tables:
     """Each sample's diversity, depth and place in the real samples' ordinations."""
     columns = {"source": _sources(pair), "depth": pair.counts.sum(axis=1), **pair.measures}
     axes = []
@@ -41,10 +44,11 @@ def of_samples(pair: Pair) -> Tables:
         places, shares = ordination.pcoa(matrix, len(pair.real))
         columns |= {f"{name}_pc1": places[:, 0], f"{name}_pc2": places[:, 1]}
         axes.append({"distance": name, "pc1": shares[0], "pc2": shares[1]})
-    return {"samples": pd.DataFrame(columns), "axes": pd.DataFrame(axes)}
+    samples = pd.DataFrame(columns)[pair.is_simulated | with_real]
+    return {"samples": samples, "axes": pd.DataFrame(axes)}
 
 
-def of_taxa(pair: Pair, taxa: Sequence[str]) -> Tables:
+def of_taxa(pair: Pair, taxa: pd.DataFrame) -> Tables:
     pairs = {
         "real": pair_correlations(pair.real, pair.real),
         "simulated": pair_correlations(pair.simulated, pair.real),
@@ -63,11 +67,11 @@ def of_views(pair: Pair, views: Sequence[str], rng: np.random.Generator) -> Tabl
     return {"views": pd.concat(layouts, ignore_index=True)} if layouts else {}
 
 
-def of_marginals(model: FittedMarginals, real: Ints, taxa: Sequence[str]) -> Tables:
+def of_marginals(model: FittedMarginals, real: Ints, taxa: pd.DataFrame) -> Tables:
     """Fitted against observed prevalences, and distributions of a few taxa from common to rare."""
     depths, shares, observed = real.sum(axis=1), diversity.proportions(real), (real > 0).mean(0)
     fitted = model.presence_probability(depths).mean(axis=0)
-    prevalence = pd.DataFrame({"taxon": taxa, "observed": observed, "fitted": fitted})
+    prevalence = pd.DataFrame({"taxon": taxa.index, "observed": observed, "fitted": fitted})
 
     by_abundance = np.argsort(-shares.mean(axis=0), kind="stable")[: np.count_nonzero(observed)]
     ranks = np.unique(np.geomspace(1, max(1, len(by_abundance) / 3), 5).round().astype(int))
@@ -77,10 +81,11 @@ def of_marginals(model: FittedMarginals, real: Ints, taxa: Sequence[str]) -> Tab
     curves = [
         pd.DataFrame(
             {
-                "taxon": taxa[j],
+                "taxon": taxa.index[j],
+                "label": taxa["label"].iloc[j],
                 "abundance_rank": rank,
                 "proportion": values,
-                "observed": (shares[:, j] > values[:, None]).mean(axis=1),
+                "observed": (shares[:, j] >= values[:, None]).mean(axis=1),
                 "fitted": exceedance[:, j],
             }
         )
@@ -89,10 +94,10 @@ def of_marginals(model: FittedMarginals, real: Ints, taxa: Sequence[str]) -> Tab
     return {"fitted_prevalence": prevalence, "exceedance": pd.concat(curves, ignore_index=True)}
 
 
-def of_split(trial: Trial, taxa: Sequence[str]) -> Tables:
+def of_split(trial: Trial, taxa: pd.DataFrame) -> Tables:
     verdict = judge(trial)
     by_taxon = _side_by_side(trial.held_out, trial.simulated, taxa)
-    by_taxon.insert(1, "importance", verdict.importance)
+    by_taxon.insert(2, "importance", verdict.importance)
     return {
         "scores": pd.DataFrame([verdict.scores]),
         "giveaway_taxa": by_taxon,
@@ -104,7 +109,10 @@ def _sources(pair: Pair) -> np.ndarray:
     return np.where(pair.is_simulated, "simulated", "real")
 
 
-def _side_by_side(real: Ints, simulated: Ints, taxa: Sequence[str]) -> pd.DataFrame:
-    moments = taxon_moments(real).add_prefix("real_")
-    moments.insert(0, "taxon", taxa)
-    return moments.join(taxon_moments(simulated).add_prefix("simulated_"))
+def _side_by_side(real: Ints, simulated: Ints, taxa: pd.DataFrame) -> pd.DataFrame:
+    names = taxa["label"].rename_axis("taxon").reset_index()
+    moments = (
+        taxon_moments(real).add_prefix("real_"),
+        taxon_moments(simulated).add_prefix("simulated_"),
+    )
+    return pd.concat([names, *moments], axis=1)

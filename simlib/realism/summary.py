@@ -1,15 +1,18 @@
 """From the rows of replicates and splits to the tables that a study of realism publishes."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from simlib.realism.detection import COPY
 from simlib.realism.evidence import Tables
 from simlib.realism.ranking import rank
-from simlib.simulators import SIMULATORS
+from simlib.simulators import Model
 
 LEVEL = 0.05
 PUBLISHED = (
     "tests",
+    "real_halves",
     "p_values",
     "ranking",
     "held_out",
@@ -21,10 +24,17 @@ PUBLISHED = (
 _KEYS = ["template", "simulator"]
 
 
-def summarise(rows: Tables) -> Tables:
+def summarise(rows: Tables, models: Mapping[str, type[Model]]) -> Tables:
     """The tables named in `PUBLISHED`. Every table of `rows` has a template and a simulator."""
+    tests = _tests(rows["tests"])
+    tests["by_construction"] = [
+        models[name].reuses_samples or test in models[name].matches_by_construction
+        for name, test in zip(tests["simulator"], tests["test"], strict=True)
+    ]
+    simulating = _by(rows["times"])["simulate_seconds"].median()
     return {
-        "tests": _tests(rows["tests"]),
+        "tests": tests,
+        "real_halves": _tests(rows["real_halves"]).drop(columns="simulator"),
         "p_values": rows["tests"],
         "ranking": _ranking(rows["scores"]),
         "held_out": rows["scores"],
@@ -35,9 +45,9 @@ def summarise(rows: Tables) -> Tables:
             simulated_se=("simulated", "sem"),
         )
         .reset_index(),
-        "giveaway_taxa": _mean_over_splits(rows["giveaway_taxa"], "taxon"),
+        "giveaway_taxa": _mean_over_splits(rows["giveaway_taxa"], "taxon", "label"),
         "giveaway_summaries": _mean_over_splits(rows["giveaway_summaries"], "summary"),
-        "times": _by(rows["times"])[["fit_seconds", "simulate_seconds"]].median().reset_index(),
+        "times": rows["fits"].drop(columns="replicate").join(simulating, on=_KEYS),
     }
 
 
@@ -46,7 +56,7 @@ def _by(frame: pd.DataFrame, *more: str) -> "pd.api.typing.DataFrameGroupBy":
 
 
 def _tests(p_values: pd.DataFrame) -> pd.DataFrame:
-    tests = (
+    return (
         _by(p_values.assign(rejected=p_values["p"] < LEVEL), "test")
         .agg(
             mean_p=("p", "mean"),
@@ -57,11 +67,6 @@ def _tests(p_values: pd.DataFrame) -> pd.DataFrame:
         )
         .reset_index()
     )
-    tests["by_construction"] = [
-        SIMULATORS[name].reuses_samples or test in SIMULATORS[name].matches_by_construction
-        for name, test in zip(tests["simulator"], tests["test"], strict=True)
-    ]
-    return tests
 
 
 def _ranking(scores: pd.DataFrame) -> pd.DataFrame:
@@ -69,6 +74,6 @@ def _ranking(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(rankings, names=_KEYS).reset_index()
 
 
-def _mean_over_splits(frame: pd.DataFrame, key: str) -> pd.DataFrame:
+def _mean_over_splits(frame: pd.DataFrame, *keys: str) -> pd.DataFrame:
     simulated = frame[frame["simulator"] != COPY].drop(columns="split")
-    return _by(simulated, key).mean().reset_index()
+    return _by(simulated, *keys).mean().reset_index()

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from simlib import InputError
 from simlib.diversity import proportions
 from simlib.realism import COPY, held_out
-from simlib.realism.detection import Trial, judge, make_trial, sampling_units, training_rows
+from simlib.realism.detection import Trial, halves, judge, make_trial, sampling_units
 
 DM = "dirichlet-multinomial"
 
@@ -75,7 +75,7 @@ def test_a_big_table_is_fitted_whole_and_compared_in_part(table):
 def test_a_subject_stays_in_one_half():
     units = np.repeat(np.arange(8), [5, 6, 7, 8, 9, 10, 11, 12])
     for seed in range(10):
-        training = training_rows(units, np.random.default_rng(seed))
+        training = halves(units, seed, 1)
         assert len(set(units[training])) == len(set(units[~training])) == 4
         assert training.mean() >= 0.5
 

@@ -1,0 +1,15 @@
+from typing import TYPE_CHECKING
+
+from simlib.jobs import logged
+from simlib.jobs.realism import write_tables
+
+if TYPE_CHECKING:
+    from snakemake.iocontainers import snakemake
+
+with logged(snakemake.log[0]):
+    write_tables(
+        snakemake.params.settings,
+        snakemake.input.blocks,
+        snakemake.params.owners,
+        dict(snakemake.output.items()),
+    )

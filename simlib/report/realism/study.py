@@ -1,0 +1,91 @@
+"""One template's results, and the names, numbers and layouts that its figures share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from simlib.config.templates import SimulatorSettings
+from simlib.realism import COPY
+from simlib.realism.evidence import Tables
+from simlib.report import style
+
+_REAL_LABELS = {"real": "Real", COPY: "Copy of the training half"}
+
+
+@dataclass(frozen=True)
+class TemplateResults:
+    name: str
+    simulators: dict[str, SimulatorSettings]  # by id
+    rows: Tables  # as in simlib.realism.evidence, for all templates
+    summary: Tables  # as in simlib.realism.summary, for all templates
+
+    def raw(self, table: str) -> pd.DataFrame:
+        """Empty if no simulator made the table."""
+        return self._own(self.rows.get(table, pd.DataFrame(columns=["template"])))
+
+    def published(self, table: str) -> pd.DataFrame:
+        return self._own(self.summary[table])
+
+    def _own(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame[frame["template"] == self.name].drop(columns="template")
+
+    @property
+    def ranking(self) -> pd.DataFrame:
+        return self.published("ranking").set_index("simulator")
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """The simulated samples, and the real ones once, as the simulator "real"."""
+        samples, first = self.raw("samples"), next(iter(self.simulators))
+        real = samples[(samples["source"] == "real") & (samples["simulator"] == first)]
+        simulated = samples[samples["source"] == "simulated"]
+        return pd.concat([real.assign(simulator="real"), simulated]).drop(columns="source")
+
+    def label(self, name: str) -> str:
+        return _REAL_LABELS.get(name) or self.simulators[name].label
+
+    def look(self, name: str) -> dict[str, Any]:
+        """A variant keeps its simulator's colour, with a marker of its own."""
+        if name in _REAL_LABELS:
+            return {"color": style.REAL, "marker": "x"}
+        return style.look(name) | {"color": style.look(self.simulators[name].name)["color"]}
+
+    def colour(self, name: str) -> str:
+        return self.look(name)["color"]
+
+
+def listing(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def with_error(mean: float, error: float, digits: int = 2) -> str:
+    if pd.isna(mean):
+        return "undefined"
+    return f"{mean:z.{digits}f}" + ("" if pd.isna(error) else f" ± {error:.{digits}f}")
+
+
+def blocks(results: TemplateResults, titles: Sequence[str]) -> tuple[Figure, list[dict[str, Any]]]:
+    """A block of panels under each title, with a panel for each simulator, wrapped into rows."""
+    names = list(results.simulators)
+    rows = ceil(len(names) / 5)
+    columns = ceil(len(names) / rows)
+    side = 2.6 if columns < 4 else 2.2
+    size = max(6.0, side * columns + 0.5), len(titles) * (side * rows + 0.5) + 0.3
+    figure = Figure(figsize=size, layout="constrained")
+    panels = []
+    for title, block in zip(
+        titles, figure.subfigures(len(titles), squeeze=False).flat, strict=True
+    ):
+        block.suptitle(title, fontweight="bold", fontsize=10)
+        axes = block.subplots(rows, columns, squeeze=False).ravel()
+        for spare in axes[len(names) :]:
+            spare.remove()
+        for name, axis in zip(names, axes, strict=False):
+            axis.set_title(results.label(name), fontsize=9)
+            axis.set_box_aspect(1)
+        panels.append(dict(zip(names, axes, strict=False)))
+    return figure, panels

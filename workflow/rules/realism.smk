@@ -1,0 +1,75 @@
+rule compare_replicates:
+    input:
+        unpack(work.inputs),
+    output:
+        "results/work/realism/{key}/{block}.zip",
+    log:
+        "results/work/logs/realism-{key}-{block}.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        spec=work.spec,
+    message:
+        "Comparing replicates {wildcards.block} of {params.spec[simulator]} with their template"
+    script:
+        "../../scripts/realism_replicates.py"
+
+
+rule judge_splits:
+    input:
+        unpack(work.inputs),
+    output:
+        "results/work/held-out/{key}/{block}.zip",
+    log:
+        "results/work/logs/held-out-{key}-{block}.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        spec=work.spec,
+    message:
+        "Judging {params.spec[simulator]} by the held-out samples of splits {wildcards.block}"
+    script:
+        "../../scripts/realism_splits.py"
+
+
+rule realism_tables:
+    input:
+        blocks=plan.realism.blocks,
+        stamp=plan.realism.stamp,
+    output:
+        **plan.realism.tables,
+    log:
+        "results/work/logs/realism-tables.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        settings=plan.realism.settings.plain(),
+        owners=plan.realism.owners,
+    message:
+        "Ranking the simulators"
+    script:
+        "../../scripts/realism_tables.py"
+
+
+rule realism_section:
+    input:
+        blocks=plan.realism.blocks,
+        tables=rules.realism_tables.output,
+    output:
+        report(
+            directory("results/realism/figures"),
+            patterns=["{name}.png"],
+            caption="../report/realism.rst",
+            category="Realism",
+        ),
+    log:
+        "results/work/logs/realism-section.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        settings=plan.realism.settings.plain(),
+        owners=plan.realism.owners,
+    message:
+        "Drawing the realism figures"
+    script:
+        "../../scripts/realism_section.py"
