@@ -40,7 +40,7 @@ def log_likelihood(model, counts):
     return np.log(np.where(counts > 0, chance, 1 - chance)).sum(axis=0)
 
 
-@pytest.mark.parametrize("k", [1 / 150, 0.3, 1, 7, 1000])
+@pytest.mark.parametrize("k", [1 / 150, 0.3, 1, 7, 10_000])
 def test_tails_match_scipy(k):
     tails = np.geomspace(1e-200, 0.5, 60)
     points = np.r_[special.gammaincinv(k, tails), special.gammainccinv(k, tails)]
@@ -57,7 +57,7 @@ def test_tail_where_the_gamma_variable_underflows():
 
 
 def test_quantile_table_inverts_the_distribution_at_every_shape():
-    q = np.r_[-np.geomspace(1e-3, 150, 40), np.geomspace(1e-3, 150, 40)]
+    q = np.r_[-np.geomspace(1e-4, 150, 40), np.geomspace(1e-4, 150, 40)]
     sigma = np.ones(80)
     for j, row in enumerate(gengamma.quantile_table(sigma, q).astype(float)):
         above = gengamma.exceedance(row, np.zeros(1), sigma[:1], q[[j]])[:, 0]
@@ -65,7 +65,7 @@ def test_quantile_table_inverts_the_distribution_at_every_shape():
 
 
 def test_moments_are_matched_at_every_shape():
-    for q in np.r_[-np.geomspace(1e-3, 150, 15), np.geomspace(1e-3, 150, 15)]:
+    for q in np.r_[-np.geomspace(1e-4, 150, 15), np.geomspace(1e-4, 150, 15)]:
         for spread in np.log1p(np.geomspace(1e-5, 1e5, 15)):
             mu, sigma = shape.match_moments(q, -3.0, spread)
             k, scale = 1 / abs(q), np.copysign(sigma, q)

@@ -10,10 +10,10 @@ from simlib.simulators.midasim.gengamma import log_gamma_tail
 from simlib.simulators.midasim.pools import Pools
 
 # The likelihood can have several peaks, so both signs of Q are scanned before any is refined.
-# Leaving out |Q| < 0.001 loses nothing: the law there is the lognormal in all but name.
-_SIZES = np.r_[0.001, 0.004, np.geomspace(0.012, 150, 14)]
+# At |Q| = 0.0001 the law is within 0.002 of its lognormal limit, which so needs no case of its own.
+_SIZES = np.r_[0.0001, 0.001, 0.004, np.geomspace(0.012, 150, 16)]
 _GRID = np.r_[-_SIZES[::-1], _SIZES]
-_SCAN_BINS, _REFINE_BINS = 4, 24
+_SCAN_BINS, _REFINE_BINS = 4, 48
 _RIVAL_WITHIN = 1.0  # a peak this near the best in the scan may overtake it
 _LEAST_CV2 = 1e-7
 _GOLDEN = (3 - math.sqrt(5)) / 2
