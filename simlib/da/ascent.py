@@ -35,4 +35,4 @@ def maximise(objective: Objective, start: Floats) -> tuple[Floats, Floats]:
 def newton_step(information: Floats, gradient: Floats) -> Floats:
     """A trace of ridge keeps the step finite where a taxon's information has vanished."""
     ridge = 1e-14 * (1 + information[:, :1, :1]) * np.eye(gradient.shape[1])
-    return np.linalg.solve(information + ridge, gradient[:, :, None])[:, :, 0]
+    return np.asarray(np.linalg.solve(information + ridge, gradient[:, :, None])[:, :, 0], float)

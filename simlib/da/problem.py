@@ -97,7 +97,7 @@ def _design(metadata: pd.DataFrame, names: list[str], samples: Bools) -> Floats:
             f"{names[broken[0] - 1]!r} has missing or infinite values. Drop those samples."
         )
     # R's diagonal is the length of what the earlier columns leave unexplained of each column.
-    unexplained = np.abs(np.linalg.qr(design, mode="r").diagonal())
+    unexplained = np.abs(np.linalg.qr(design).R.diagonal())
     redundant = np.flatnonzero(unexplained <= 1e-7 * np.linalg.norm(design, axis=0))
     if len(redundant) and redundant[0] == 1:
         raise InputError(f"The variable {names[0]!r} is constant. Choose one that varies.")
