@@ -25,7 +25,7 @@ def read_excel(path: Path, part: str | None, suits: Callable[[Sheet], bool]) -> 
                 raise unknown("sheet", part, titles)
             sheets = []
             for title in titles if part is None else [part]:
-                cells = book.parse(title, header=None, dtype=object, na_filter=False)
+                cells = pd.read_excel(book, title, header=None, dtype=object, na_filter=False)
                 if (cells != "").any(axis=1).sum() < 2:
                     continue
                 others = f" (part chooses among {some(titles)})" if len(titles) > 1 else ""

@@ -33,7 +33,7 @@ class _Side:
 def holds_counts(sheet: Sheet) -> bool:
     """Whether numbers are the main content, as they are not on a cover sheet or in a taxonomy."""
     numeric = (sheet.kinds[sheet.codes[:, 1:]] == NUMBER).mean(axis=0) > 0.5
-    text = ~numeric & ~np.array([names.names_taxonomy(name) for name in sheet.header[1:]], bool)
+    text = ~numeric & ~names.TAXONOMY.among(sheet.header[1:])
     return bool(numeric.sum() > max(1, text.sum()))
 
 
@@ -68,9 +68,18 @@ def interpret(
     _set_aside_by_name(taxa, samples, metadata)
     notes += _set_aside_strangers(taxa)
     _check_one_block(columns)
+    if taxa.kept.sum() == 1 and taxa.text.any():
+        raise InputError(
+            f"Only {some(taxa.ids[taxa.kept])} could hold a taxon's counts. This looks like "
+            "metadata. Give a table of samples by taxa."
+        )
     for side in (rows, columns):
-        if not side.kept.all():
-            notes.append(f"These {side.name} are not counts: {some(side.ids[~side.kept], 12)}.")
+        for holding, aside in (("Text", side.text), ("Numbers", ~side.text & ~side.kept)):
+            if aside.any():
+                notes.append(
+                    f"{holding} in these {side.name} did not enter the counts: "
+                    f"{some(side.ids[aside], 20)}."
+                )
     codes = sheet.codes.T if taxa_in == "rows" else sheet.codes
     annotation = pd.DataFrame(
         sheet.words[codes[np.ix_(~samples.kept, taxa.kept)].T],
@@ -91,7 +100,7 @@ def _split_ids(sheet: Sheet) -> tuple[str, list[str], Sheet]:
     if len(header) < 2:
         raise InputError("Found only one column. Separate the columns with tabs or commas.")
     position = 0
-    if header[0] in names.RANK or not names.names_an_id(header[0]):
+    if header[0] in names.RANK or header[0] not in names.ANY_ID:
         # IDs may follow the taxonomy or other annotation.
         later = [j for j, name in enumerate(header) if name in names.TAXON_ID]
         later = later or [j for j, name in enumerate(header) if name in names.SAMPLE_ID]
@@ -115,9 +124,7 @@ def _sides(sheet: Sheet, row_ids: list[str], ignore: Collection[str]) -> tuple[_
     if not has_numbers.any():
         raise InputError("Found no counts: no cell beside the IDs is a number. Check the file.")
     text_columns = _are_words(sheet, sheet.codes.T, kinds.T, has_numbers)
-    text_columns |= (kinds <= BLANK).all(axis=0) & (
-        np.array([names.names_taxonomy(name) for name in sheet.header], dtype=bool)
-    )
+    text_columns |= (kinds <= BLANK).all(axis=0) & (names.TAXONOMY.among(sheet.header))
     text_rows = _are_words(sheet, sheet.codes, kinds, ~text_columns)
     for name in ignore:
         if name not in row_ids and name not in sheet.header:
@@ -162,6 +169,8 @@ def _check_labels(corner: str, rows: _Side, columns: _Side, sheet: Sheet) -> Non
         numeric = names.look_like(other.ids[other.kept][:50], r"\d+(\.\d+)?").all()
         if numeric and _one_of(corner, side.ids[side.kept][:50]):
             raise InputError(f"{corner!r} looks like one of the {side.name}. {remedy}")
+    if columns.kept.sum() == 1 and columns.text.any() and len(set(rows.ids)) < len(rows.ids):
+        raise InputError("This looks like a long table. Pivot it to samples by taxa.")
     unnamed = np.flatnonzero(rows.kept & (rows.ids == ""))
     if len(unnamed):
         raise InputError(f"Line {sheet.lines[unnamed[0]]} has no ID. Name it or remove it.")
@@ -178,7 +187,7 @@ def _one_of(corner: str, ids: NDArray[np.object_]) -> bool:
     def stem(name: str) -> str:
         return re.sub(r"\d+", "0", name)
 
-    if not corner or names.names_an_id(corner):
+    if not corner or corner in names.ANY_ID:
         return False
     alike = np.mean([stem(name) == stem(corner) for name in ids]) >= 0.5
     return bool(alike or names.look_like([corner], *_TAXON_LOOKS, names.LATIN_NAMES)[0])
@@ -196,9 +205,9 @@ def _taxonomy_in(rows: _Side, columns: _Side) -> str | None:
 
 def _set_aside_by_name(taxa: _Side, samples: _Side, metadata: pd.DataFrame | None) -> None:
     known = pd.DataFrame() if metadata is None else metadata
-    annotation = np.array([names.never_a_sample(name) for name in samples.ids], dtype=bool)
+    annotation = names.NEVER_A_SAMPLE.among(samples.ids)
     samples.kept &= ~annotation | pd.Index(samples.ids).isin(known.index)
-    variables = np.array([names.never_a_taxon(name) for name in taxa.ids], dtype=bool)
+    variables = names.NEVER_A_TAXON.among(taxa.ids)
     taxa.kept &= ~variables & ~pd.Index(taxa.ids).isin(known.columns)
     _check_some_left(taxa, samples)
 
@@ -207,7 +216,11 @@ def _set_aside_strangers(taxa: _Side) -> list[str]:
     """Deal with numbers that stand before or after the taxa, under a name unlike theirs."""
     alike = names.look_like(taxa.ids, *_TAXON_LOOKS) & taxa.kept
     if 2 * alike.sum() <= taxa.kept.sum():
-        return []
+        mixed = (
+            f"Some {taxa.name} describe the samples. List any such that hold numbers in ignore, "
+            "or they are read as taxa."
+        )
+        return [mixed] if taxa.text.any() else []
     inside = np.flatnonzero(alike)
     strangers = taxa.kept & ~names.look_like(taxa.ids, names.LEFTOVERS, names.LATIN_NAMES)
     strangers[inside[0] : inside[-1] + 1] = False

@@ -17,6 +17,7 @@ from simlib.io.validate import as_labels
 
 # Read as numbers, 007 would lose its zeros and a long barcode its last digits.
 _CODE = r"0\d+|\d{16,}"
+_ID = names.Heading(r"(sample|taxon|feature|otu|asv)(id|name)?|id")
 
 
 def read_frame(
@@ -29,9 +30,10 @@ def read_frame(
     with reading(path) as file:
         sheet = read_sheet(file, file_kind(file), part, lambda sheet: len(sheet.header) > 1)
         _check_header(sheet)
+        sheet = _without_total(sheet)
         columns = {
             name: _text(sheet, j, missing=False)
-            if name in text or names.names_an_id(name) or not _is_numeric(sheet, j)
+            if name in text or name in _ID or not _is_numeric(sheet, j)
             else _numbers(sheet, j, _marks(sheet, j))
             for j, name in enumerate(sheet.header)
         }
@@ -43,6 +45,7 @@ def read_metadata(path: str | Path, *, part: str | None = None) -> pd.DataFrame:
     with reading(path) as file:
         sheet = read_sheet(file, file_kind(file), part, _describes_samples)
         _check_header(sheet)
+        sheet = _without_total(sheet)
         firsts = [word.lower() for word in sheet.column(0)]
         declared = [""] * len(sheet.header)
         if "#q2:types" in firsts:
@@ -80,9 +83,16 @@ def _describes_samples(sheet: Sheet) -> bool:
     return any(name in names.SAMPLE_ID for name in sheet.header)
 
 
+def _without_total(sheet: Sheet) -> Sheet:
+    last = sheet.words[sheet.codes[-1, 0]]
+    if len(sheet.codes) == 1 or names.key(last) not in ("total", "grandtotal", "sum"):
+        return sheet
+    return sheet.with_rows(np.arange(len(sheet.codes)) < len(sheet.codes) - 1)
+
+
 def _id_column(sheet: Sheet) -> int:
     """The first column, unless only a later one is headed as the sample IDs."""
-    if not sheet.header[0] or names.names_an_id(sheet.header[0]):
+    if not sheet.header[0] or sheet.header[0] in names.ANY_ID:
         return 0
     later = (
         j

@@ -17,6 +17,9 @@ class Heading:
     def __contains__(self, name: str) -> bool:
         return len(name) < 60 and self._pattern.fullmatch(key(name)) is not None
 
+    def __or__(self, other: "Heading") -> "Heading":
+        return Heading(f"{self._pattern.pattern}|{other._pattern.pattern}")
+
     def among(self, names: Iterable[str]) -> Bools:
         return np.array([name in self for name in names], dtype=bool)
 
@@ -29,7 +32,7 @@ SAMPLE_ID = Heading(r"x?(samples?|library|run|specimen)(ids?|names?|accession)?"
 TAXON_ID = Heading(
     r"x?(z?otus?|asvs?|esv|features?|taxon|taxa|clade|amplicon)(ids?|names?|num|number)?"
 )
-OTHER_ID = Heading(r"ids?|names?|index|rownames?|x|unnamed0")
+OTHER_ID = Heading(r"ids?|names?|index|rownames?|unnamed0")
 LINEAGE = Heading(r"(consensus|full)?(taxonomy|lineage)|classification|taxon|taxpath")
 RANK = Heading(
     r"(super|sub)?(domain|kingdom|phylum|division|class|order|family|genus|species)"
@@ -55,6 +58,10 @@ ABOUT_SAMPLES = Heading(
     r"|months?|years?|date|time(point)?|visit(num|number)?|group|treatment|condition|status|dose"
     r"|batch|plate|cage|site|replicate|(subject|patient|host|mouse)(id)?|numotus|richness|shannon"
 )
+ANY_ID = SAMPLE_ID | TAXON_ID | OTHER_ID
+TAXONOMY = LINEAGE | RANK | NUMBERED_RANK
+NEVER_A_SAMPLE = SUMMARY | ABOUT_TAXA | LEVEL | TAXON_ID | LINEAGE | RANK
+NEVER_A_TAXON = SUMMARY | ABOUT_SAMPLES | SAMPLE_ID
 
 # Each look is a pattern that a whole ID matches.
 SEQUENCES = r"[ACGTUNacgtun]{40,}"
@@ -78,20 +85,3 @@ NUMBERED_SAMPLES = r"(?i)(?:sample|samp)[ _.-]?\d.*|[SED]R[RSX]\d{5,}.*|SAM[NED]
 def look_like(ids: Iterable[str], *looks: str) -> Bools:
     patterns = [re.compile(look) for look in looks]
     return np.array([any(p.fullmatch(name) for p in patterns) for name in ids], dtype=bool)
-
-
-def names_an_id(heading: str) -> bool:
-    return heading in SAMPLE_ID or heading in TAXON_ID or heading in OTHER_ID
-
-
-def names_taxonomy(heading: str) -> bool:
-    return heading in LINEAGE or heading in RANK or heading in NUMBERED_RANK
-
-
-def never_a_sample(heading: str) -> bool:
-    kinds = (SUMMARY, ABOUT_TAXA, LEVEL, TAXON_ID, LINEAGE, RANK)
-    return any(heading in kind for kind in kinds)
-
-
-def never_a_taxon(heading: str) -> bool:
-    return any(heading in kind for kind in (SUMMARY, ABOUT_SAMPLES, SAMPLE_ID))

@@ -18,12 +18,12 @@ def one_rank(raw: RawTable, rank: str | None) -> tuple[RawTable, bool]:
         levels = _from_nested_lineages(raw.values)
     if levels is None:
         return raw, False
-    present = [level for level in dict.fromkeys(levels) if level]
-    usual = [level for level in RANKS.values() if level in present and level != "strain"]
-    chosen = find_rank(rank, present) if rank else (usual or sorted(present, key=_depth))[-1]
+    present = sorted(set(levels) - {""}, key=_depth)
+    if len(set(levels)) == 1:
+        return raw, rank is not None and rank.lower() in present
+    usual = [level for level in present if level in RANKS.values() and level != "strain"]
+    chosen = find_rank(rank, present) if rank else (usual or present)[-1]
     kept = np.array(levels) == chosen
-    if kept.all():
-        return raw, True
     note = (
         f"The table holds several ranks. Only its {kept.sum():,} taxa at the rank {chosen} were "
         f"read; rank chooses among {', '.join(present)}."
@@ -32,7 +32,8 @@ def one_rank(raw: RawTable, rank: str | None) -> tuple[RawTable, bool]:
 
 
 def _depth(level: str) -> tuple[int, str]:
-    return len(level), level
+    usual = list(RANKS.values())
+    return usual.index(level) if level in usual else len(usual) + len(level), level
 
 
 def _from_level_column(raw: RawTable) -> list[str] | None:
@@ -55,13 +56,14 @@ def _from_nested_lineages(values: pd.DataFrame) -> list[str] | None:
     if not any("|" in name or ";" in name or "__" in name for name in ids):
         return None
     lineages = [tuple(split_lineage(name)) for name in ids]
-    position = {lineage: j for j, lineage in enumerate(lineages)}
+    position = {lineage: j for j, lineage in enumerate(lineages) if all(lineage)}
     pairs = []
     for j, lineage in enumerate(lineages):
         above = (position.get(lineage[:depth]) for depth in range(len(lineage) - 1, 0, -1))
         if (clade := next((k for k in above if k is not None), None)) is not None:
             pairs.append((j, clade))
-    if not pairs:
+    # Among leaves of uneven depth, a few are nested, and one may exceed another by chance.
+    if 2 * len(np.unique(pairs)) < len(ids):
         return None
     members, clades = (values.to_numpy()[:, side] for side in np.transpose(pairs))
     if not members.any() or (clades >= _ROUNDING * members)[members > 0].mean() < 0.99:

@@ -47,7 +47,8 @@ def to_counts(values: pd.DataFrame, depth: int | None) -> tuple[pd.DataFrame, li
         np.allclose(filled, total, rtol=0.02) for total in (1, 100, 1e6)
     )
     # Shares fall short of the whole once taxa are filtered, or at a low rank.
-    short = sums.max() <= 101 and 2 * fractional.sum() > np.count_nonzero(numbers)
+    mostly = 2 * fractional.sum() > np.count_nonzero(numbers)
+    short = sums.max() <= 101 and (mostly or (sums.max() >= 99 and fractional.any()))
     if depth is None:
         if constant or short:
             remedy = (

@@ -84,7 +84,8 @@ def make_sheet(rows: Iterable[tuple[int, Sequence[Any]]], source: str) -> Sheet:
     """Find the table among numbered rows: past titles and comments, without empty lines."""
     grid, lengths = _encode(rows, source)
     filled = grid.kinds[grid.codes] != EMPTY
-    used = filled.any(axis=1)
+    fences = np.array([word.startswith("```") for word in grid.words[grid.codes[:, 0]]], bool)
+    used = filled.any(axis=1) & ~fences
     if used.sum() < 2:
         raise InputError("There is no table here: it needs a header and at least one row.")
     if not used.all():
@@ -152,11 +153,11 @@ def _header_row(grid: Sheet, filled: Bools, firsts: NDArray[np.object_], comment
         lone_heading = typical == 2 and (not filled[row, first_column] or _is_pair(grid, row + 1))
         if 2 * sizes[row] <= typical and not (lone_heading and not comments[row]):
             continue
-        if comments[row] and names.names_an_id(firsts[row]) and sizes[row] >= typical:
+        if comments[row] and firsts[row] in names.ANY_ID and sizes[row] >= typical:
             return row
         narrower = sizes[row] < sizes[row + 1] and heads_numbers(row + 1)
         if comments[row]:
-            follows = comments[row + 1] or names.names_an_id(firsts[row + 1])
+            follows = comments[row + 1] or firsts[row + 1] in names.ANY_ID
             narrower = follows or heads_numbers(row + 1) or sizes[row] < typical
         if not narrower:
             return row
@@ -176,11 +177,17 @@ def _body_rows(grid: Sheet, filled: Bools, comments: Bools, top: int) -> Bools:
         has_numbers = (grid.kinds[grid.codes[row]] == NUMBER).any()
         directive = grid.words[grid.codes[row, 0]].lower().startswith("#q2:")
         body[row] = directive or (has_numbers and 2 * sizes[row] > sizes[top])
+    if not comments[top + 1] and _holds_units(grid.words[grid.codes[top + 1]]):
+        body[top + 1] = False
     wide = np.flatnonzero(sizes > 1)
     footnote = wide[-1] + 1 if len(wide) else len(sizes)
     if top + 1 < footnote < len(sizes) and grid.lines[footnote] > grid.lines[footnote - 1] + 1:
         body[footnote:] = False
     return body
+
+
+def _holds_units(cells: NDArray[np.object_]) -> bool:
+    return all(cell in ("", "-") or cell[0] + cell[-1] in ("()", "[]") for cell in cells)
 
 
 def _lacks_corner(header: list[str], body: Sheet, filled: Bools) -> bool:
@@ -189,4 +196,4 @@ def _lacks_corner(header: list[str], body: Sheet, filled: Bools) -> bool:
     if last == 0 or not header[0] or header[last] or not header[last - 1]:
         return False
     names_then_numbers = body.kinds[body.codes[0, :2]].tolist() == [TEXT, NUMBER]
-    return not (names.names_an_id(header[0]) and names_then_numbers)
+    return not (header[0] in names.ANY_ID and names_then_numbers)

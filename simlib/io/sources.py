@@ -48,6 +48,6 @@ def _without_row_numbers(sheet: Sheet) -> Sheet:
     heading, cells = sheet.header[1], sheet.codes[:, 1]
     distinct_names = (sheet.kinds[cells] == TEXT).all() and len(np.unique(cells)) == len(cells)
     from_start = sheet.column(0)[0] in ("0", "1")
-    if names.names_an_id(heading) or (distinct_names and from_start):
+    if heading in names.ANY_ID or (distinct_names and from_start):
         return sheet.with_columns(range(1, len(sheet.header)))
     return sheet

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from simlib.errors import InputError, some, unknown
+from simlib.io import names
 from simlib.io.artifact import payload
 from simlib.io.files import file_kind, reading
 from simlib.io.layout import check_stated, holds_counts, interpret
@@ -18,8 +19,9 @@ from simlib.io.metadata import align_metadata, read_metadata
 from simlib.io.ranks import one_rank
 from simlib.io.raw import RawTable
 from simlib.io.scale import to_counts, without_totals
+from simlib.io.sheet import Sheet
 from simlib.io.sources import read_sheet, refuse_part
-from simlib.io.taxonomy import collapse_with_taxonomy, find_taxonomy
+from simlib.io.taxonomy import collapse_with_taxonomy, find_taxonomy, shortened
 from simlib.io.validate import as_labels
 
 _log = logging.getLogger(__name__)
@@ -124,9 +126,9 @@ def _read_taxonomy(path: str | Path, taxa: pd.Index) -> pd.DataFrame:
         kind = file_kind(file)
         if kind == "qza":
             with payload(file, "taxonomy.tsv", ("FeatureData[Taxonomy]",)) as inner:
-                sheet = read_sheet(inner, "text", None, bool)
+                sheet = read_sheet(inner, "text", None, _has_taxonomy)
         else:
-            sheet = read_sheet(file, kind, None, bool)
+            sheet = read_sheet(file, kind, None, _has_taxonomy)
         ids = as_labels(pd.Index(sheet.column(0)), "taxon")
         cells = pd.DataFrame(sheet.words[sheet.codes[:, 1:]], ids, sheet.header[1:])
         missing = taxa.difference(ids, sort=False)
@@ -138,6 +140,10 @@ def _read_taxonomy(path: str | Path, taxa: pd.Index) -> pd.DataFrame:
         return ranks
 
 
+def _has_taxonomy(sheet: Sheet) -> bool:
+    return any(name in names.TAXONOMY for name in sheet.header[1:])
+
+
 def _span(ids: pd.Index) -> str:
-    first, last = (name if len(name) <= 30 else f"…{name[-29:]}" for name in ids[[0, -1]])
+    first, last = (shortened(name, 36) for name in ids[[0, -1]])
     return f"{first!r} to {last!r}" if len(ids) > 1 else repr(first)

@@ -32,7 +32,7 @@ _PLACEHOLDER = re.compile(
     r"(?i)|na|nan|none|other|(?:.*[ _])?(?:unclassified|metagenome)"
     r"|(?:unclassified|unassigned|unknown|unidentified|uncultured)(?:[ _].*)?"
 )
-_SHORT_ID, _LONG_NAME = 12, 40
+_SHORT_ID, _LONG_NAME = 16, 44
 
 
 def split_lineage(lineage: str) -> list[str]:
@@ -144,11 +144,13 @@ def taxon_labels(taxonomy: pd.DataFrame | None, taxa: Iterable[str]) -> list[str
     rows = [{}] * len(ids) if taxonomy is None else taxonomy.reindex(ids).to_dict("records")
     labels = []
     for taxon, row in zip(ids, rows, strict=True):
-        name = _cut(_lowest_name(row).replace("_", " "), _LONG_NAME)
+        name = shortened(_lowest_name(row).replace("_", " "), _LONG_NAME)
         if not name:
             labels.append(_short_id(taxon, _LONG_NAME))
         elif ";" in taxon or "__" in taxon or names.key(name) in names.key(taxon):
-            labels.append(_cut(taxon, _LONG_NAME) if taxon.startswith("Unclassified") else name)
+            labels.append(
+                shortened(taxon, _LONG_NAME) if taxon.startswith("Unclassified") else name
+            )
         else:
             labels.append(f"{name} ({_short_id(taxon, _SHORT_ID)})")
     return _numbered(labels)
@@ -166,11 +168,12 @@ def _short_id(taxon: str, most: int) -> str:
     if re.fullmatch(names.SEQUENCES, taxon):
         # Amplicons all start alike. QIIME 2 names a sequence by this same hash.
         return hashlib.md5(taxon.encode(), usedforsecurity=False).hexdigest()[:8]
-    return taxon[:8] if re.fullmatch(names.HASHES, taxon) else _cut(taxon, most)
+    return taxon[:8] if re.fullmatch(names.HASHES, taxon) else shortened(taxon, most)
 
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def shortened(text: str, most: int) -> str:
+    """Cut out the middle: IDs that start alike often differ at the end."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - (most + 1) // 2 :]}"
 
 
 def _numbered(labels: list[str]) -> list[str]:

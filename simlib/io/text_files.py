@@ -53,6 +53,8 @@ def _separator(file: IO[str]) -> str:
     lines = list(islice(useful, _SAMPLE_LINES))
     if any("\0" in line for line in lines):
         raise _not_text()
+    if ours := re.match(r"sample([\t,])", "".join(lines[:1])):
+        return ours[1]
     tables = {mark: [next(_split([line], mark)) for line in lines] for mark in _SEPARATORS}
     splitting = {
         mark: rows
@@ -84,11 +86,12 @@ def _check_size(path: Path, separator: str) -> None:
 
 
 def _rows(file: IO[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader, line, width = _split(file, separator), 1, 2
+    reader, line, width = _split(file, separator), 1, 3
     for cells in reader:
+        width = max(width, len(cells))
         if reader.line_num > line and any(
             "\n" in cell and cell.count(separator) >= width - 1 for cell in cells
         ):
             raise InputError(f"A quote opened on line {line} takes in the next rows. Close it.")
         yield line, cells
-        line, width = reader.line_num + 1, max(width, len(cells))
+        line = reader.line_num + 1

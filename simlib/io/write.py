@@ -1,10 +1,11 @@
 """Write count tables."""
 
 import gzip
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pyarrow.compute as pc
 from simlib.errors import InputError, some
 from simlib.io import names
 from simlib.io.atomic import replacing
+from simlib.io.orientation import find_taxa
 from simlib.io.validate import as_counts, as_labels
 
 _SEPARATORS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
@@ -61,11 +63,12 @@ def _checked(chunks: Iterable[Any]) -> Iterable[pd.DataFrame]:
     as_labels(pd.Index(chain.from_iterable(samples)), "sample")
 
 
-def _write_text(chunks: Iterable[pd.DataFrame], file: IO[bytes] | Any, separator: str) -> None:
+def _write_text(chunks: Iterable[pd.DataFrame], file: Any, separator: str) -> None:
     for number, chunk in enumerate(chunks):
-        _check_readable(chunk.index, "sample", names.never_a_sample)
+        _check_readable(chunk.index, "sample", names.NEVER_A_SAMPLE)
         if number == 0:
-            _check_readable(chunk.columns, "taxon", names.never_a_taxon)
+            _check_readable(chunk.columns, "taxon", names.NEVER_A_TAXON)
+            _check_way_round(chunk)
             file.write((separator.join(["sample", *map(_quoted, chunk.columns)]) + "\n").encode())
         values, width = chunk.to_numpy(), chunk.shape[1]
         step = max(1, _BLOCK_CELLS // width)
@@ -77,13 +80,23 @@ def _write_text(chunks: Iterable[pd.DataFrame], file: IO[bytes] | Any, separator
             file.write("".join(f"{name}{separator}{row}\n" for name, row in lines).encode())
 
 
-def _check_readable(ids: pd.Index, kind: str, reserved: Callable[[str], bool]) -> None:
-    lost = [name for name in ids.tolist() if not name or name != name.strip() or reserved(name)]
+def _check_readable(ids: pd.Index, kind: str, reserved: names.Heading) -> None:
+    lost = [name for name in ids.tolist() if not name or name != name.strip() or name in reserved]
     if lost:
         raise InputError(
             f"The {kind} IDs {some(lost)} would not be read back from text: they are empty, start "
             "or end with a space, or name a total or annotation. Rename them, or write .biom."
         )
+
+
+def _check_way_round(counts: pd.DataFrame) -> None:
+    with suppress(InputError):
+        if find_taxa("sample", counts.index.tolist(), counts.columns.tolist())[0] == "columns":
+            return
+    raise InputError(
+        f"The sample IDs ({some(counts.index, 3)}) look like taxa. "
+        "Put the samples in rows, or rename them."
+    )
 
 
 def _quoted(name: str) -> str:
