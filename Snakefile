@@ -1,0 +1,60 @@
+# Fit simulators to real count tables, judge their realism, and benchmark methods on them.
+#
+#   results/report.html    the findings, figures and settings on one page
+#   results/<section>/     that section's tables, and its figures with their numbers
+#   results/work/          fitted models and blocks of replicates, named by what decides them
+
+from snakemake.utils import min_version
+
+from simlib.jobs.plan import open_plan
+from simlib.jobs.progress import watch
+
+min_version("9.10")
+
+# There is no `configfile:`, since Snakemake would merge a user's file with it.
+plan = open_plan(
+    config,
+    workflow.configfiles,
+    workflow.modifier.modify_path("."),
+    check=workflow.is_main_process,
+)
+work = plan.work
+
+
+report: "workflow/report/workflow.rst"
+
+
+wildcard_constraints:
+    key="[0-9a-f]{16}",
+    block=r"\d+-\d+",
+
+
+rule all:
+    default_target: True
+    input:
+        plan.targets,
+
+
+include: "workflow/rules/templates.smk"
+
+
+if plan.realism:
+
+    include: "workflow/rules/realism.smk"
+
+
+if plan.campaigns:
+
+    include: "workflow/rules/campaigns.smk"
+
+
+include: "workflow/rules/report.smk"
+
+
+onstart:
+    if plan.campaigns:
+        watch(work.root, plan.campaigns.methods_of, logger.info)
+
+
+onsuccess:
+    logger.info(f"Report: {(work.root/ 'results/report.html').resolve()}")

@@ -74,3 +74,10 @@ def summarise(scores: pd.DataFrame, nominal: float) -> dict[str, Any]:
         if name == "power":
             row |= {"power_low": power_low, "power_high": power_high}
     return row
+
+
+def with_power_ranks(scenario: pd.DataFrame) -> pd.DataFrame:
+    """Add `power_rank` to one scenario's summaries. Only methods that control the FDR get one."""
+    power = scenario["power"].where(scenario["verdict"] == "controls")
+    rivals = power.groupby([scenario["nominal_fdr"], scenario["level"]])
+    return scenario.assign(power_rank=rivals.rank(ascending=False, method="min"))

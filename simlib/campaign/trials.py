@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from simlib.da.adjust import benjamini_hochberg
 from simlib.errors import some
 
 _LONGEST_ERROR = 2000
+_WARM_UP_TAXA = 20
 
 
 class MethodError(Exception):
@@ -30,12 +32,19 @@ class Trials:
     hypotheses: pd.DataFrame
 
 
-def run_trials(method: Method, block: Iterable[Replicate], fdr: float) -> Trials:
-    runs, parts = [], []
+def run_trials(
+    method: Method, block: Iterable[Replicate], fdr: float, *, warm_up: bool = False
+) -> Trials:
+    """`warm_up` keeps imports and compilation out of the first data set's time."""
+    runs = []
+    parts: list[dict[str, Any]] = []
     for replicate in block:
         truth = _hypotheses(method, replicate)
         dataset = replicate.dataset
         counts = dataset.tested if method.level == "taxon" else dataset.counts
+        if warm_up and not parts:
+            with suppress(MethodError):
+                _attempt(method, counts.iloc[:, :_WARM_UP_TAXA], replicate, fdr)
         start, error = time.perf_counter(), ""
         try:
             result = _attempt(method, counts, replicate, fdr)

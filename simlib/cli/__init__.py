@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from simlib.cli import init, run, simulate
 from simlib.errors import InputError
 
 app = typer.Typer(
@@ -15,9 +16,9 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _root() -> None:
-    pass
+app.command(context_settings=run.PASS_THROUGH)(run.run)
+app.command()(init.init)
+app.command()(simulate.simulate)
 
 
 def main() -> None:

@@ -41,6 +41,8 @@ class Cohort(Design):
                 f"n_samples counts all visits, so {self.n_samples} must be a multiple of visits "
                 f"({self.visits}), with at least 4 subjects."
             )
+        if {"subject_correlation", "visits"} & self.model_fields_set == {"subject_correlation"}:
+            raise InputError("subject_correlation needs visits, the samples of each subject.")
         if self.variable_within_subject and (self.visits == 1 or self.confounder_correlation):
             raise InputError(
                 "variable_within_subject needs at least 2 visits, and no confounder_correlation."

@@ -1,0 +1,28 @@
+# The demo: a real 16S table, a few simulators, and a small campaign.
+# Relative paths start at this file's folder. docs/config.md lists every key.
+seed: 1
+
+templates:
+  demo:
+    table: demo/table.tsv
+    metadata: demo/metadata.tsv
+    min_depth: 3000 # drop samples with fewer reads
+    min_samples: 4 # drop taxa seen in fewer samples
+
+realism:
+  simulators: [midasim, midasim-parametric, dirichlet-multinomial]
+  replicates: 20 # simulated tables to test against the real one
+  splits: 8 # random halves to fit to, judged by the other half
+  views: [tsne] # add umap if umap-learn is installed
+
+campaigns:
+  paper:
+    template: demo
+    simulator: midasim-parametric
+    replicates: 100
+    n_samples: 100 # a list is an axis of the grid
+    n_causal: 10
+    pool: 50 # causal taxa come from the 50 most abundant
+    effect: [0.5, 1, 2] # natural-log fold change
+    fdr: 0.2
+    methods: [linda, wilcoxon]

@@ -1,0 +1,24 @@
+# The libraries that the workflow's jobs import, for `--sdm conda`. Jobs find simlib itself
+# through the Snakemake that started them.
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11
+  - biom-format >=2.1.16,<3
+  - h5py >=3.11,<4
+  - jinja2 >=3.1,<4
+  - matplotlib-base >=3.9,<4
+  - numba >=0.61,<1
+  - numpy >=2.1,<3
+  - pandas >=2.2,<4
+  - pooch >=1.8,<2
+  - pyarrow >=17
+  - pydantic >=2.9,<3
+  - python-calamine >=0.3,<1
+  - pyyaml >=6,<7
+  - rdata >=1,<2
+  - scikit-bio >=0.7.1,<0.8
+  - scikit-learn >=1.6,<2
+  - scipy >=1.15,<2
+  - statsmodels >=0.14.4,<1
+  - threadpoolctl >=3.5,<4

@@ -1,0 +1,54 @@
+"""Read the table that a user's method wrote."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from simlib.campaign.trials import MethodError
+from simlib.errors import some
+
+_MISSING = ["", "NA", "NaN", "nan", "<NA>", "None"]
+_R_RESERVED = {
+    *("if", "else", "repeat", "while", "function", "for", "next", "break", "in"),
+    *("TRUE", "FALSE", "NULL", "Inf", "NaN"),
+    *("NA", "NA_integer_", "NA_real_", "NA_character_", "NA_complex_"),
+}
+
+
+def read_result(path: Path, taxa: Sequence[str]) -> pd.DataFrame:
+    """The method's columns, indexed by taxon, with any IDs that R rewrote put back."""
+    if not path.exists():
+        raise MethodError("The method ended without writing its output file.")
+    result = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
+    result.columns = result.columns.str.strip().str.lower()
+    if "taxon" not in result:
+        raise MethodError(
+            f"The result must be tab-separated with a column taxon. It has {some(result.columns)}."
+        )
+    result = result.set_index("taxon")
+    if set(result.index) != set(taxa):
+        original = dict(zip(names_in_r(taxa), taxa, strict=True))
+        if result.index.isin(original).all():
+            result = result.rename(index=original)
+    return result.mask(result.isin(_MISSING))
+
+
+def names_in_r(names: Sequence[str]) -> list[str]:
+    """What `read.delim` makes of column names: R's `make.names(names, unique = TRUE)`."""
+    rewritten = []
+    for name in names:
+        starts_well = re.match(r"[^\W\d_]|\.(?!\d)", name)
+        valid = re.sub(r"[^\w.]", ".", name if starts_well else f"X{name}")
+        rewritten.append(f"{valid}." if valid in _R_RESERVED else valid)
+    # Among names that now collide, one that needed no change keeps its own.
+    taken, given = set(rewritten), set()
+    for position in sorted(range(len(names)), key=lambda i: rewritten[i] != names[i]):
+        stem, number = rewritten[position], 0
+        while rewritten[position] in (taken if number else given):
+            number += 1
+            rewritten[position] = f"{stem}.{number}"
+        given.add(rewritten[position])
+        taken.add(rewritten[position])
+    return rewritten

@@ -1,0 +1,64 @@
+"""Serve a user's function: a line of JSON in for each data set, and a line out.
+
+It runs as a script, perhaps in the user's own environment, so it imports pandas and no simlib.
+"""
+
+import importlib.util
+import json
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+
+def load(file: Path, name: str) -> Callable[..., Any]:
+    sys.path[0] = str(file.parent)
+    # Cached bytecode is judged by the second, and could outlive a quick edit.
+    sys.dont_write_bytecode = True
+    spec = importlib.util.spec_from_file_location("users_method", file)
+    assert spec and spec.loader
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return getattr(module, name)
+
+
+def answer(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    counts, metadata = (
+        pd.read_csv(arguments.pop(name), sep="\t", index_col=0, float_precision="round_trip")
+        for name in ("counts", "metadata")
+    )
+    output = arguments.pop("output")
+    start = time.perf_counter()
+    try:
+        result = function(counts, metadata, **arguments)
+        seconds = time.perf_counter() - start
+        table = pd.DataFrame(result)
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[:2][-1]
+        where = f" ({Path(place.filename).name}, line {place.lineno})"
+        return {"error": f"{type(error).__name__}: {error}{where * (place.filename != __file__)}"}
+    if "taxon" not in table:
+        # A table with no labels is in the order of the taxa.
+        unlabelled = table.index.equals(pd.RangeIndex(counts.shape[1]))
+        table = table.assign(taxon=counts.columns if unlabelled else table.index)
+    table.to_csv(output, sep="\t", index=False)
+    return {"seconds": seconds}
+
+
+def main() -> None:
+    # Replies keep the pipe to themselves: what the function prints goes with its other messages.
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+    function = load(Path(sys.argv[1]), sys.argv[2])
+    print("{}", file=replies)
+    for line in sys.stdin:
+        print(json.dumps(answer(function, json.loads(line))), file=replies)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""`simlib run`: the workflow, from any folder."""
+
+import os
+import sys
+from pathlib import Path
+
+import typer
+
+import simlib
+from simlib.errors import InputError
+
+# Every word after the config is Snakemake's.
+PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
+_CHOOSES_CORES = ("-c", "--cores", "-j", "--jobs", "-e", "--executor", "--profile")
+
+
+def run(context: typer.Context) -> None:
+    """Run the workflow: simlib run [CONFIG] [Snakemake's options].
+
+    Without CONFIG it runs the demo. Results go to results/ in the working folder.
+    """
+    command = snakemake_command(context.args)
+    os.execv(command[0], command)
+
+
+def snakemake_command(arguments: list[str]) -> list[str]:
+    command = [sys.executable, "-m", "snakemake", "--quiet", "reason", "host"]
+    if arguments and not arguments[0].startswith("-"):
+        config, *arguments = arguments
+        _check_syntax(Path(config))
+        command += ["--configfile", str(Path(config).absolute())]
+    elif "--configfile" not in arguments:
+        for late in (word for word in arguments if word.endswith((".yaml", ".yml"))):
+            raise InputError(f"The config comes before the options: simlib run {late} ...")
+    if not any(word.startswith(_CHOOSES_CORES) for word in arguments):
+        command += ["--cores", "all"]
+    return [*command, "--snakefile", str(simlib.snakefile()), "--rerun-incomplete", *arguments]
+
+
+def _check_syntax(config: Path) -> None:
+    """Snakemake would answer a broken file with a traceback."""
+    import yaml
+
+    if not config.is_file():
+        raise InputError(f"There is no config {config}. `simlib init TABLE` writes one.")
+    try:
+        with config.open("rb") as file:
+            content = yaml.safe_load(file)
+    except yaml.YAMLError as error:
+        raise InputError(f"{config} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{config} is not a config. `simlib init TABLE` writes one for a table.")

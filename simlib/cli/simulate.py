@@ -1,0 +1,81 @@
+"""`simlib simulate`: one simulated table from one real table."""
+
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from simlib.cli import options
+from simlib.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from simlib.simulators import Model
+
+_CELLS_AT_A_TIME = 5_000_000
+
+
+def simulate(
+    table: Annotated[Path, typer.Argument(help="A count table, or a saved model (.npz).")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .tsv, .csv or .biom file.")],
+    simulator: Annotated[str | None, typer.Option(help="[default: midasim]")] = None,
+    n_samples: Annotated[
+        int | None, typer.Option(min=1, max=10**7, help="[default: as many as the table has]")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="[default: a new one, printed]")] = None,
+    save_model: Annotated[Path | None, typer.Option(help="Keep the fitted model (.npz).")] = None,
+    min_depth: options.MinDepth = 0,
+    min_samples: options.MinSamples = 0,
+    taxa_in: options.TaxaIn = None,
+    rank: options.Rank = None,
+    depth: options.Depth = None,
+    part: options.Part = None,
+    ignore: options.Ignore = None,
+    metadata: options.Metadata = None,
+) -> None:
+    """Fit a simulator to a table, and write a simulated one."""
+    from simlib import io, simulators
+
+    inputs = {path.resolve() for path in (table, metadata) if path}
+    for path in filter(None, (output, save_model)):
+        if path.resolve() in inputs:
+            raise InputError(f"{path} is an input. Write to another file.")
+    if save_model is not None and save_model.suffix != ".npz":
+        raise InputError(f"A model's file name ends in .npz, unlike {save_model}.")
+    reading = options.given(
+        taxa_in=taxa_in, rank=rank, depth=depth, part=part, ignore=ignore, metadata=metadata
+    )
+    if table.suffix == ".npz":
+        if reading or simulator or min_depth or min_samples:
+            raise InputError("A saved model is fitted already: leave out the options of the fit.")
+        model = simulators.load_model(table)
+    else:
+        name = simulators.SIMULATORS[simulator or "midasim"].name
+        loaded = io.load_table(table, **reading)
+        options.say(" ".join(loaded.notes))
+        counts = loaded.counts
+        if min_depth or min_samples:
+            counts = io.filter_table(counts, min_depth=min_depth, min_samples=min_samples)
+        model = simulators.fit(counts, name)
+    if save_model is not None:
+        model.save(save_model)
+    seed = secrets.randbelow(10**9) if seed is None else seed
+    io.write_chunks(_chunks(model, n_samples, seed), output)
+    shape = f"{n_samples or len(model.template.depths):,} samples by {len(model.template.taxa):,}"
+    options.say(f"Wrote {shape} taxa to {output} ({model.name}, seed {seed}).")
+
+
+def _chunks(model: "Model", n_samples: int | None, seed: int) -> Iterator["pd.DataFrame"]:
+    import numpy as np
+
+    rng = np.random.default_rng(seed)
+    if n_samples is None or model.reuses_samples:
+        yield model.simulate(n_samples, seed=rng)
+        return
+    pieces = -(-n_samples * len(model.template.taxa) // _CELLS_AT_A_TIME)
+    for numbers in np.array_split(np.arange(1, n_samples + 1), pieces):
+        chunk = model.simulate(len(numbers), seed=rng)
+        yield chunk.set_axis([f"sim{number}" for number in numbers]).rename_axis("sample")

@@ -1,0 +1,1 @@
+"""The config file: a module for each section, and `study` for the whole."""

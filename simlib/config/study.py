@@ -1,0 +1,47 @@
+"""A whole config. A section that is absent does not run."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from simlib.config.campaigns import CampaignSettings
+from simlib.config.realism import RealismSettings
+from simlib.config.settings import Name, Settings
+from simlib.config.templates import TemplateSettings
+from simlib.errors import InputError, unknown
+
+
+class Study(Settings):
+    seed: int = Field(1, ge=0)
+    templates: dict[Name, TemplateSettings] = {}
+    realism: RealismSettings | None = None
+    campaigns: dict[Name, CampaignSettings] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_template_is_the_default(cls, values: Any) -> Any:
+        match values:
+            case {"templates": {**templates}, "campaigns": {**campaigns}} if len(templates) == 1:
+                default = {"template": next(iter(templates))}
+                filled = {
+                    k: default | v if isinstance(v, dict) else v for k, v in campaigns.items()
+                }
+                return values | {"campaigns": filled}
+        return values
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if not any(value for key, value in self if key != "seed"):
+            raise InputError("The config asks for nothing. `simlib init TABLE` writes one to edit.")
+        if self.realism:
+            if not self.templates:
+                raise InputError("realism needs a real table. Add one under templates.")
+            self.check_templates(self.realism.templates or [])
+        for campaign in self.campaigns.values():
+            self.check_templates(campaign.template)
+        return self
+
+    def check_templates(self, names: list[str]) -> None:
+        for name in names:
+            if name not in self.templates:
+                raise unknown("template", name, self.templates)

@@ -1,0 +1,70 @@
+"""The `templates` section, and the way that other sections name a simulator."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from simlib.config.settings import AnyPath, ExistingPath, Name, OneOrMany, Settings, existing
+from simlib.errors import InputError
+from simlib.simulators import SIMULATORS, Model
+
+
+class TemplateSettings(Settings):
+    table: AnyPath | None = None
+    url: str | None = Field(None, pattern="^https?://")
+    sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$")
+    taxa_in: Literal["rows", "columns"] | None = None
+    part: str | None = None
+    ignore: Annotated[list[str], OneOrMany] = []
+    taxonomy: ExistingPath | None = None
+    rank: str | None = None
+    depth: int | None = Field(None, ge=1)
+    min_depth: int = Field(1, ge=0)
+    min_samples: int = Field(1, ge=0)
+    metadata: ExistingPath | None = None
+    select: dict[str, Any] | None = None
+    subject: str | None = None
+    one_per_subject: bool = False
+    order_by: str | None = None
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if self.url is None:
+            if self.table is None:
+                raise InputError("Give a table, or a url with its sha256.")
+            existing(self.table)
+        elif self.sha256 is None:
+            raise InputError("A url needs its sha256, so that every run gets the same table.")
+        return self
+
+    @property
+    def is_local(self) -> bool:
+        """With both a table and a url, the url serves when the table is not there."""
+        return self.table is not None and self.table.exists()
+
+
+class SimulatorSettings(Settings):
+    """A simulator's name, or `{name: ..., options: {...}}`, with `id` to tell variants apart."""
+
+    name: str
+    options: dict[str, Any] = {}
+    id: Name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        value = {"name": value} if isinstance(value, str) else value
+        return {"id": value.get("name")} | value if isinstance(value, dict) else value
+
+    @model_validator(mode="after")
+    def _is_known(self) -> Self:
+        self.model_class.check_options(self.options)
+        return self
+
+    @property
+    def model_class(self) -> type[Model]:
+        return SIMULATORS[self.name]
+
+    @property
+    def label(self) -> str:
+        return self.model_class.label if self.id == self.name else self.id

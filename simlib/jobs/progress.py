@@ -1,0 +1,50 @@
+"""Say how far the campaigns are and how long they will take, from the blocks that appear."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from simlib.jobs.frames import read_frames
+from simlib.jobs.work import block_range
+
+_EVERY = 20  # seconds
+_BESIDE_THE_METHOD = 0.01  # seconds to draw a data set, roughly
+
+
+class Progress:
+    def __init__(self, root: Path, methods_of: Mapping[str, str]) -> None:
+        files = ((root / file, method) for file, method in methods_of.items())
+        self.waiting = {file: method for file, method in files if not file.exists()}
+        self.runs: Counter[str] = Counter()
+        self.seconds: dict[str, float] = {}
+
+    def line(self, elapsed: float) -> str | None:
+        """None until a block has finished, and after all have."""
+        for file in [file for file in self.waiting if file.exists()]:
+            method, runs = self.waiting.pop(file), read_frames(file, "runs")["runs"]
+            cost = runs["seconds"].sum() + _BESIDE_THE_METHOD * len(runs)
+            self.runs[method] += len(runs)
+            self.seconds[method] = self.seconds.get(method, 0) + cost
+        if not self.runs or not self.waiting:
+            return None
+        done, spent = self.runs.total(), sum(self.seconds.values())
+        rates = {method: self.seconds[method] / count for method, count in self.runs.items()}
+        left = [(method, len(block_range(file.stem))) for file, method in self.waiting.items()]
+        remaining = elapsed * sum(n * rates.get(m, spent / done) for m, n in left) / spent
+        total = done + sum(n for _, n in left)
+        wait = f"{remaining / 3600:.1f} h" if remaining > 5400 else f"{remaining // 60 + 1:.0f} min"
+        return f"Campaigns: {done:,} of {total:,} analyses done, about {wait} left."
+
+
+def watch(root: Path, methods_of: Mapping[str, str], say: Callable[[str], None]) -> None:
+    progress, start = Progress(root, methods_of), time.monotonic()
+
+    def keep_saying() -> None:
+        while progress.waiting:
+            time.sleep(_EVERY)
+            if line := progress.line(time.monotonic() - start):
+                say(line)
+
+    threading.Thread(target=keep_saying, daemon=True).start()

@@ -1,0 +1,140 @@
+"""Fetch, read and filter the templates, and fit simulators to them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlparse
+
+import pandas as pd
+
+from simlib import io
+from simlib.config.templates import SimulatorSettings, TemplateSettings
+from simlib.errors import InputError
+from simlib.io.atomic import replacing
+from simlib.jobs.frames import read_frames, write_frames
+from simlib.jobs.work import WORK, Work, file_digest, files_digest
+from simlib.simulators import Template, fit
+
+_READING = {"taxa_in", "part", "ignore", "taxonomy", "rank", "depth"}
+_FILTERS = {"min_depth", "min_samples", "select", "subject", "one_per_subject", "order_by"}
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A filtered template."""
+
+    counts: pd.DataFrame
+    metadata: pd.DataFrame  # a row for each sample; no columns if there is no metadata file
+    taxa: pd.DataFrame  # a row for each taxon, with its `label` for figures
+    steps: pd.DataFrame  # what each filter removed
+    notes: pd.DataFrame  # `note`: what reading the file concluded
+
+    @classmethod
+    def of(cls, settings: TemplateSettings, download: str | None = None) -> Self:
+        table = download or str(settings.table)
+        if settings.sha256 is not None:
+            _check_sum(table, settings.sha256, table)
+        metadata = None if settings.metadata is None else io.read_metadata(settings.metadata)
+        reading = settings.model_dump(include=_READING)
+        loaded = io.load_table(table, metadata=metadata, **reading)
+        filters = settings.model_dump(include=_FILTERS)
+        counts, steps = io.filter_steps(loaded.counts, metadata=metadata, **filters)
+        labels = io.taxon_labels(loaded.taxonomy, counts.columns)
+        return cls(
+            counts,
+            pd.DataFrame(index=counts.index)
+            if metadata is None
+            else io.align_metadata(metadata, counts.index),
+            pd.DataFrame({"label": labels}, index=counts.columns),
+            steps,
+            pd.DataFrame({"note": loaded.notes}),
+        )
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls(**read_frames(path))
+
+    @property
+    def summary(self) -> Template:
+        return Template.of(self.counts.to_numpy(), self.counts.columns)
+
+
+class TemplatePlan:
+    def __init__(self, work: Work, templates: dict[str, TemplateSettings]) -> None:
+        self.work = work
+        self.settings = templates
+        self.urls: dict[str, str] = {}
+        self.files = {name: self._planned(settings) for name, settings in templates.items()}
+        self.stamp = work.stamp("templates", list(self.files.items()))
+        self._peeked: dict[str, Prepared | None] = {}
+
+    def _planned(self, settings: TemplateSettings) -> str:
+        local = [
+            settings.metadata,
+            settings.taxonomy,
+            settings.table if settings.is_local else None,
+        ]
+        spec = {"settings": settings.plain(), "content": files_digest(filter(None, local))}
+        inputs = {}
+        if not settings.is_local:
+            # Named by checksum alone, so that no other change fetches it again.
+            checksum = str(settings.sha256).lower()
+            self.urls[checksum] = str(settings.url)
+            endings = "".join(Path(urlparse(str(settings.url)).path).suffixes[-2:])
+            ending = endings if endings.replace(".", "").isalnum() else ""
+            inputs["download"] = f"{WORK}/downloads/{checksum}/table{ending}"
+        return f"{self.work.add('templates', spec, **inputs)}/template.zip"
+
+    def url(self, wildcards: Any) -> str:
+        return self.urls[wildcards.sha256]
+
+    def model(self, template: str, simulator: SimulatorSettings) -> str:
+        spec = {"simulator": simulator.name, "options": simulator.options}
+        return f"{self.work.add('models', spec, template=self.files[template])}/model.npz"
+
+    def peek(self, name: str) -> Prepared | None:
+        """The template, for checks before any job starts; None if it is yet to be downloaded."""
+        if name not in self._peeked:
+            settings, file = self.settings[name], self.files[name]
+            try:
+                if self.work.has(file):
+                    self._peeked[name] = Prepared.load(self.work.root / file)
+                else:
+                    self._peeked[name] = Prepared.of(settings) if settings.is_local else None
+            except InputError as error:
+                raise InputError(f"templates.{name}: {error}") from None
+        return self._peeked[name]
+
+    def check(self) -> None:
+        for name, file in self.files.items():
+            if not self.work.has(file):
+                self.peek(name)
+
+
+def _check_sum(path: str | Path, expected: str, source: str) -> None:
+    if (found := file_digest(path)) != expected.lower():
+        raise InputError(
+            f"The SHA-256 of {source} is {found}, but the config expects {expected}. "
+            "The file is damaged or is another table, and was not used."
+        )
+
+
+def download(url: str, sha256: str, output: str) -> None:
+    from pooch import HTTPDownloader
+
+    with replacing(output) as partial:
+        try:
+            HTTPDownloader()(url, str(partial), None)
+        except OSError as error:
+            raise InputError(
+                f"Could not fetch {url} ({error}). Name a local copy as the template's `table`."
+            ) from None
+        _check_sum(partial, sha256, url)
+
+
+def prepare(spec: dict[str, Any], download: str | None, output: str) -> None:
+    write_frames(vars(Prepared.of(TemplateSettings.parse(spec["settings"]), download)), output)
+
+
+def fit_model(spec: dict[str, Any], template: str, output: str) -> None:
+    fit(Prepared.load(template).counts, spec["simulator"], **spec["options"]).save(output)

@@ -1,0 +1,104 @@
+"""Where jobs keep their work: in folders named by a digest of all that decides their content.
+
+A changed setting, file or `simlib` leads to another folder, so no result can be stale, and what
+is unchanged is found again, with or without Snakemake's own records.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import simlib
+
+WORK = "results/work"
+_NUMERICAL_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-bio", "scikit-learn")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_digest(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    """Of the files' content. A folder stands for all files below it."""
+    found = (sorted(path.rglob("*")) if path.is_dir() else [path] for path in paths)
+    return digest([file_digest(file) for files in found for file in files if file.is_file()])
+
+
+def _code_digest(*left_out: str) -> str:
+    package = Path(simlib.__file__).parent
+    files = [
+        file
+        for file in sorted(package.rglob("*"))
+        if file.suffix in (".py", ".html") and file.relative_to(package).parts[0] not in left_out
+    ]
+    return digest([files_digest(files), [version(name) for name in _NUMERICAL_LIBRARIES]])
+
+
+def block_range(block: str) -> range:
+    """The replicates of the block `1-250`."""
+    first, last = map(int, block.split("-"))
+    return range(first, last + 1)
+
+
+class Work:
+    """The jobs that a run has planned. `root` is the folder that holds `results`."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.stamps: list[str] = []
+        self._jobs: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+        self._blocks: dict[str, dict[int, int]] = {}
+        self._computing_code = _code_digest("report", "cli")
+        self._all_code = _code_digest()
+
+    def add(self, stage: str, spec: dict[str, Any], **inputs: Any) -> str:
+        """Plan a folder from JSON settings and other jobs' files, and return its path."""
+        key = digest([stage, spec, inputs, self._computing_code])
+        self._jobs[key] = spec, inputs
+        return f"{WORK}/{stage}/{key}"
+
+    def spec(self, wildcards: Any) -> dict[str, Any]:
+        """For a rule's `params`."""
+        return self._jobs[wildcards.key][0]
+
+    def inputs(self, wildcards: Any) -> dict[str, Any]:
+        """For a rule's `input`, through `unpack`."""
+        return self._jobs[wildcards.key][1]
+
+    def has(self, path: str) -> bool:
+        return (self.root / path).exists()
+
+    def blocks(self, folder: str, replicates: int, size: int) -> list[str]:
+        """Files `{block}.zip` that cover replicates 1 to `replicates`; the last may hold more.
+
+        Finished blocks are used whatever their size, so only new replicates are computed.
+        So are those that this run has planned for another section.
+        """
+        names = (file.stem for file in (self.root / folder).glob("*.zip"))
+        spans = [block_range(name) for name in names if re.fullmatch(r"\d+-\d+", name)]
+        finished = {span.start: span.stop for span in sorted(spans, key=len)}
+        known = self._blocks.setdefault(folder, finished)
+        files, start, starts = [], 1, sorted(known)
+        while start <= replicates:
+            stop = known.get(start) or min(
+                start + size, replicates + 1, *(later for later in starts if later > start)
+            )
+            files.append(f"{folder}/{start}-{stop - 1}.zip")
+            known[start] = stop
+            start = stop
+        return files
+
+    def stamp(self, section: str, content: Any) -> str:
+        """An input for rules that write to fixed paths. It is made anew when `content` changes."""
+        path = f"{WORK}/current/{section}/{digest([content, self._all_code])}"
+        self.stamps.append(path)
+        return path

@@ -1,0 +1,38 @@
+"""The report's section on the campaigns."""
+
+from collections.abc import Iterator, Sequence
+
+from simlib.report.campaign import ademp, figures, findings, simulators, tables
+from simlib.report.campaign.results import Results
+from simlib.report.section import Heading, Item, Section
+
+__all__ = ["Results", "section"]
+
+
+def section(campaigns: Sequence[Results]) -> Section:
+    sentences = [sentence for results in campaigns for sentence in findings.of(results)]
+    citations = [ademp.CITATION]
+    for results in campaigns:
+        citations += [method.citation for method in results.methods.values()]
+        citations += [choice.model_class.citation for choice in results.settings.simulator]
+    items = (item for results in campaigns for item in _items(results))
+    return Section("Differential abundance", sentences, items, citations)
+
+
+def _items(results: Results) -> Iterator[Item]:
+    yield Heading(f"Campaign: {results.name}")
+    yield from figures.fdr_and_power(results)
+    yield tables.methods(results)
+    yield tables.verdicts(results)
+    yield tables.further_scores(results)
+    if not results.failures.empty:
+        yield tables.failures(results)
+    yield from simulators.comparison(results)
+    if results.has_effects:
+        yield figures.fdr_against_power(results)
+    yield figures.calibration(results)
+    yield figures.run_time(results)
+    if results.has_effects:
+        yield tables.realised(results)
+    yield Heading(f"The study {results.name} in ADEMP form")
+    yield from ademp.paragraphs(results)

@@ -1,0 +1,108 @@
+"""A campaign's results in plain sentences."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from simlib.report.campaign import simulators
+from simlib.report.campaign.results import Results, in_words
+from simlib.report.words import counted, listed, setting, with_error
+
+
+def of(results: Results) -> Iterator[str]:
+    settings = results.settings
+    yield (
+        f"The campaign {results.name} has {counted(len(settings.grid), 'scenario')} of "
+        f"{counted(settings.replicates, 'data set')}, simulated from {listed(settings.template)} "
+        f"by {listed(choice.label for choice in settings.simulator)}, and a nominal false "
+        f"discovery rate (FDR) of {listed(map(setting, settings.fdr))}. {_signal(results)}"
+    )
+    yield from _verdicts(results)
+    yield from _ranking(results)
+    yield from _failures(results)
+    yield from simulators.findings(results)
+
+
+def _signal(results: Results) -> str:
+    if not results.has_effects:
+        return "No taxon changes, so every discovery is false."
+    planted = results.effects[results.effects["requested"].notna()].set_index("scenario")
+    seen = planted["realised"] > 2 * planted["realised_se"].fillna(0)
+    seen |= planted["prevalence_change"] > 2 * planted["prevalence_change_se"].fillna(0)
+    if not seen.all():
+        names = in_words(results.grid)[planted.index[~seen]]
+        where = f" ({'; '.join(names[:3])})" if names.iloc[0] else ""
+        return (
+            f"Warning: in {counted(len(names), 'scenario')}{where} the tested taxa show no clear "
+            "trace of the requested effect, so the power there says little about the methods."
+        )
+    designs = {point.number: point.design.plain() for point in results.settings.grid}
+    on_abundance = [designs[number].get("effect_on") != "prevalence" for number in planted.index]
+    shares = (planted["realised_common"] / planted["requested"])[on_abundance].dropna()
+    if shares.empty:
+        return "The planted effects show in the data."
+    span = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (shares.min(), shares.max())))
+    return f"Common causal taxa show {span} of the requested effect."
+
+
+def _verdicts(results: Results) -> Iterator[str]:
+    total, where = len(results.summary) // len(results.methods), results.where()
+    everywhere = " in every scenario" * (total > 1)
+    controlling, open_cases = [], []
+    inflated = []
+    for name, rows in results.summary.groupby("method", sort=False):
+        label, verdicts = results.label(str(name)), rows["verdict"]
+        if (verdicts == "controls").all():
+            controlling.append(label)
+        elif (verdicts == "inflated").any():
+            worst = rows.loc[rows.loc[verdicts == "inflated", "fdr"].idxmax()]
+            count = f" in {(verdicts == 'inflated').sum()} of {total} scenarios" * (total > 1)
+            place = f" ({where[worst.name]})" if total > 1 else ""
+            null = results.methods[str(name)].null
+            inflated.append(
+                f"{label} has an inflated FDR{count}, reaching "
+                f"{with_error(worst['fdr'], worst['fdr_se'])}{place}."
+                + " It tests relative abundance, which moves in unchanged taxa too."
+                * (null == "relative" and bool(pd.notna(worst["power"])))
+            )
+        elif (verdicts == "undecided").any():
+            undecided = (verdicts == "undecided").sum()
+            open_cases.append(label + f" ({undecided} of {total} scenarios)" * (total > 1))
+    if controlling:
+        verb = "controls" if len(controlling) == 1 else "control"
+        yield f"{listed(controlling)} {verb} the FDR{everywhere}."
+    else:
+        yield f"No method is shown to control the FDR{everywhere}."
+    if open_cases:
+        yield f"Undecided, and never inflated: {listed(open_cases)}. More replicates would tell."
+    yield from inflated
+
+
+def _ranking(results: Results) -> Iterator[str]:
+    """By mean power, among the methods that control the FDR throughout."""
+    summary = results.summary
+    controls = (summary["verdict"] == "controls").groupby(summary["method"]).transform("all")
+    for level in results.settings.fdr:
+        at_level = np.isclose(summary["nominal_fdr"], level) & (summary["level"] == "taxon")
+        methods = summary[controls & at_level & summary["power"].notna()].groupby("method")
+        if not len(methods):
+            continue
+        power = methods["power"].mean().sort_values(ascending=False)
+        error = methods["power_se"].agg(lambda errors: np.linalg.norm(errors) / len(errors))
+        ranked = [f"{results.label(m)} {with_error(power[m], error[m])}" for m in power.index]
+        at = f" at an FDR of {level:g}" * (len(results.settings.fdr) > 1)
+        yield f"Mean power{at} of the methods that control the FDR: {listed(ranked)}."
+
+
+def _failures(results: Results) -> Iterator[str]:
+    for name, rows in results.summary.groupby("method", sort=False):
+        if failed := rows["failed"].sum():
+            blocked = (rows["verdict"] == "too many failures").sum()
+            outcome = f", which blocks its verdict in {counted(blocked, 'scenario')}" * bool(
+                blocked
+            )
+            yield (
+                f"{results.label(str(name))} failed on {failed:,} of "
+                f"{counted(rows['replicates'].sum(), 'data set')}{outcome}."
+            )

@@ -1,0 +1,62 @@
+"""One campaign's tables, with the names by which the report speaks of their rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from simlib.config.campaigns import CampaignSettings
+from simlib.config.methods import declared
+from simlib.da import Method
+from simlib.report.words import setting
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    name: str
+    settings: CampaignSettings
+    summary: pd.DataFrame
+    effects: pd.DataFrame
+    calibration: pd.DataFrame
+    failures: pd.DataFrame
+
+    @cached_property
+    def methods(self) -> dict[str, Method]:
+        return {method.name: method for method in map(declared, self.settings.methods)}
+
+    @cached_property
+    def grid(self) -> pd.DataFrame:
+        """By scenario, the settings that vary, as text."""
+        rows = {}
+        for point in self.settings.grid:
+            design = {key: getattr(point.design, key) for key in self.settings.axes}
+            named = {"template": point.template, "simulator": point.simulator.label} | design
+            rows[point.number] = {key: setting(value) for key, value in named.items()}
+        grid = pd.DataFrame.from_dict(rows, orient="index")
+        return grid.loc[:, grid.nunique() > 1]
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """For each row of the summary, the settings that vary, the nominal level among them."""
+        cells = self.grid.loc[self.summary["scenario"]].set_axis(self.summary.index)
+        if len(self.settings.fdr) > 1:
+            cells["nominal FDR"] = self.summary["nominal_fdr"].map(setting)
+        return cells
+
+    @property
+    def has_effects(self) -> bool:
+        return bool(self.effects["requested"].notna().any())
+
+    def label(self, method: str) -> str:
+        return self.methods[method].label
+
+    def where(self, leaving_out: Sequence[str] = ()) -> pd.Series:
+        """For each row of the summary, words such as "n_samples = 100, effect = 2"."""
+        return in_words(self.cells.drop(columns=list(leaving_out)))
+
+
+def in_words(settings: pd.DataFrame) -> pd.Series:
+    rows = settings.to_dict("index").values()
+    words = [", ".join(f"{key} = {value}" for key, value in row.items()) for row in rows]
+    return pd.Series(words, index=settings.index, dtype=object)

@@ -1,0 +1,32 @@
+"""Numbers and lists as they stand in a sentence."""
+
+import math
+from collections.abc import Iterable
+
+
+def listed(items: Iterable[object], last: str = "and") -> str:
+    texts = [str(item) for item in items]
+    return f" {last} ".join([", ".join(texts[:-1]), texts[-1]] if len(texts) > 1 else texts)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def with_error(mean: float, error: float, digits: int = 2) -> str:
+    if math.isnan(mean):
+        return "\N{EN DASH}"
+    if math.isnan(error):
+        return f"{mean:.{digits}f}"
+    # An error is never shown as zero unless it is.
+    digits += 0 < error < 0.5 * 10**-digits
+    return f"{mean:.{digits}f} ± {error:.{digits}f}"
+
+
+def setting(value: object) -> str:
+    """A setting as a config would spell it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:g}"
+    return "none" if value is None else str(value)

@@ -1,0 +1,119 @@
+rule create_environment:
+    output:
+        "results/work/environments/{key}/ready",
+    log:
+        "results/work/logs/environment-{key}.log",
+    localrule: True
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        file=plan.campaigns.environment_file,
+    message:
+        "Building the environment {params.file}"
+    script:
+        "../../scripts/create_environment.py"
+
+
+rule measure_effects:
+    input:
+        unpack(work.inputs),
+    output:
+        "results/work/effects/{key}/{block}.zip",
+    log:
+        "results/work/logs/effects-{key}-{block}.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        spec=work.spec,
+    message:
+        "Measuring the realised effects in data sets {wildcards.block} of a scenario"
+    script:
+        "../../scripts/measure_effects.py"
+
+
+rule try_method:
+    input:
+        unpack(work.inputs),
+    output:
+        "results/work/trials/{key}/{block}.zip",
+    log:
+        "results/work/logs/trials-{key}-{block}.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        spec=work.spec,
+    message:
+        "Running {params.spec[name]} on data sets {wildcards.block} of a scenario"
+    script:
+        "../../scripts/try_method.py"
+
+
+rule campaign_tables:
+    input:
+        blocks=list(plan.campaigns.blocks),
+        templates=list(plan.templates.files.values()),
+        stamp=plan.campaigns.stamp,
+    output:
+        summary="results/da/summary.tsv",
+        effects="results/da/effects.tsv",
+        calibration="results/da/calibration.tsv",
+        failures="results/da/failures.tsv",
+        replicates="results/da/replicates.tsv",
+        taxa="results/da/taxa.tsv",
+        hypotheses="results/da/hypotheses.parquet",
+    log:
+        "results/work/logs/campaign-tables.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        campaigns=plan.campaigns.index,
+        templates=list(plan.templates.files),
+    message:
+        "Scoring the campaigns"
+    script:
+        "../../scripts/campaign_tables.py"
+
+
+rule campaign_section:
+    input:
+        summary=rules.campaign_tables.output.summary,
+        effects=rules.campaign_tables.output.effects,
+        calibration=rules.campaign_tables.output.calibration,
+        failures=rules.campaign_tables.output.failures,
+    output:
+        report(
+            directory("results/da/figures"),
+            patterns=["{name}.png"],
+            caption="../report/campaigns.rst",
+            category="Differential abundance",
+        ),
+    log:
+        "results/work/logs/campaign-section.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        campaigns={name: campaign.plain() for name, campaign in plan.study.campaigns.items()},
+    message:
+        "Drawing the campaigns' figures"
+    script:
+        "../../scripts/campaign_section.py"
+
+
+if plan.campaigns.exports:
+
+    rule export_datasets:
+        input:
+            models=plan.campaigns.exported_models,
+            stamp=plan.campaigns.export_stamp,
+        output:
+            directory("results/da/datasets"),
+        log:
+            "results/work/logs/export-datasets.log",
+        conda:
+            "../../envs/simlib.yaml"
+        params:
+            scenarios=plan.campaigns.exports,
+        message:
+            "Exporting the simulated data sets"
+        script:
+            "../../scripts/export_datasets.py"
