@@ -40,8 +40,8 @@ class RealismSettings(Settings):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        check_distinct("templates", self.templates or [])
-        check_distinct("views", self.views)
+        if self.templates:
+            check_distinct("templates", self.templates)
         for simulator in self.simulators:
             if simulator.id in ("real", "copy"):
                 raise InputError(f"The results use the name {simulator.id!r}. Choose another id.")

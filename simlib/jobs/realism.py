@@ -53,7 +53,7 @@ class RealismPlan:
         return {"simulator": name, "options": options} | shared | more
 
     def _plan_replicates(self, template: str, simulator: SimulatorSettings) -> None:
-        views = sorted(filter(ordination.is_installed, self.settings.views))
+        views = sorted(set(filter(ordination.is_installed, self.settings.views)))
         folder = self.work.add(
             "realism",
             self._spec(simulator.name, simulator.options, views=views),
