@@ -1,6 +1,7 @@
 """LOCOM: logistic regression of each taxon against a reference taxon, tested by permutation."""
 
-from math import sqrt
+from dataclasses import replace
+from math import ceil, sqrt
 
 import numpy as np
 from scipy.special import chdtrc, expit
@@ -17,9 +18,13 @@ from simlib.da.permutation import (
     row_medians,
     shuffles,
 )
-from simlib.da.problem import Columns, Problem, on_arrays
+from simlib.da.problem import Columns, Problem, _spread, on_arrays
+from simlib.errors import InputError
 
 FIRTH_BELOW_PREVALENCE = 0.4
+# The original drops taxa below this prevalence. We test those in enough samples for a fit.
+SAFE_PREVALENCE = 0.2
+FEWEST_SAMPLES = 10
 
 
 class Regressions:
@@ -30,7 +35,7 @@ class Regressions:
         self.counts = problem.counts.copy()
         prevalence = np.mean(self.counts > 0, axis=0)
         self.firth = prevalence < FIRTH_BELOW_PREVALENCE
-        reference = np.argmax(problem.proportions.mean(axis=0))
+        reference = np.argmax(np.mean(self.counts / np.maximum(problem.depths, 1)[:, None], axis=0))
         self.counts[self.counts[:, reference] == 0, reference] = 1
         self.failures = self.counts[:, reference].copy()
 
@@ -47,10 +52,12 @@ class Regressions:
         self.beta = beta.reshape(len(beta), -1)[:, self._places]
         self.converged = converged.ravel()[self._places]
 
-        # Refits scatter around the fit without the variable, and get there in the fewest steps.
-        null, converged = self._fit(np.insert(problem.nuisance, 1, 0.0, axis=1))
-        self._start = null * converged
         self._shuffled = _residual_design(problem)
+        self._original_start = beta * (0.75 if len(beta) > 2 else 0.5)
+        self._original_start[1] = 0
+        # Refits scatter around the fit without the variable, and get there in the fewest steps.
+        self._start = self._fit(np.insert(problem.nuisance, 1, 0.0, axis=1))[0]
+        self._warm = np.ones_like(converged)
 
     def _fit(self, rows: Floats) -> tuple[Floats, Bools]:
         start = np.zeros((rows.shape[1], *self._taxa.firth.shape))
@@ -61,6 +68,12 @@ class Regressions:
         slopes, failed = solver.refit(
             self._columns, self._shuffled, self._taxa, self._start, orders
         )
+        # Where a fit fails, its value depends on the start, which must then be the original's.
+        fragile = self._warm & (failed.reshape(self._warm.shape) > 0)
+        if fragile.any():
+            self._start[:, fragile] = self._original_start[:, fragile]
+            self._warm &= ~fragile
+            return self.permuted(orders)
         slopes = slopes.take(self._places, axis=1)
         slopes -= row_medians(slopes)
         return slopes, failed[self._places]
@@ -93,7 +106,7 @@ def _variance_of_median(slopes: Floats) -> float:
     return float((ordered[-rank] - ordered[rank - 1]) / 3.92) ** 2
 
 
-def locom(problem: Problem) -> Columns:
+def _test_all(problem: Problem) -> Columns:
     n_samples, n_taxa = problem.counts.shape
     regressions = Regressions(problem)
     slopes = regressions.beta[1]
@@ -128,6 +141,19 @@ def locom(problem: Problem) -> Columns:
         "q_wald": benjamini_hochberg(p_wald),
         "permutations": np.full(n_taxa, done),
     }
+
+
+def locom(problem: Problem) -> Columns:
+    """Very rare taxa are left out: their fits fail, giving false discoveries and a poor median."""
+    needed = min(FEWEST_SAMPLES, ceil(SAFE_PREVALENCE * len(problem.counts)))
+    tested = np.count_nonzero(problem.counts, axis=0) >= needed
+    if tested.sum() < 2:
+        raise InputError(
+            f"LOCOM needs two taxa that are each present in {needed} samples or more. "
+            "Merge rare taxa at a higher rank, or choose another method."
+        )
+    columns = _test_all(replace(problem, counts=problem.counts[:, tested]))
+    return {name: _spread(np.asarray(column), tested) for name, column in columns.items()}
 
 
 METHOD = Method(
