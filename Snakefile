@@ -48,6 +48,11 @@ if plan.campaigns:
     include: "workflow/rules/campaigns.smk"
 
 
+if plan.glv:
+
+    include: "workflow/rules/glv.smk"
+
+
 include: "workflow/rules/report.smk"
 
 

@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from simlib.config.settings import ExistingPath, OneOrMany, Settings
+from simlib.config.settings import ExistingPath, Name, OneOrMany, Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Numbers = Annotated[list[float], OneOrMany]
@@ -165,10 +165,10 @@ class GlvSettings(Settings):
 
     folder: ExistingPath | None = None  # in MiSDEED's layout
     dose_step: PositiveFloat = 0.01
-    nodes: dict[str, NodeSettings] = Field(default_factory=dict)
+    nodes: dict[Name, NodeSettings] = Field(default_factory=dict)
     random: RandomSettings = RandomSettings()
     interactions: list[InteractionSettings] = Field(default_factory=list)
-    interventions: dict[str, PushSettings] = Field(default_factory=dict)
+    interventions: dict[Name, PushSettings] = Field(default_factory=dict)
     cases: CaseSettings | None = None
 
     participants: PositiveInt = 1

@@ -5,6 +5,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from simlib.config.campaigns import CampaignSettings
+from simlib.config.glv import GlvSettings
 from simlib.config.realism import RealismSettings
 from simlib.config.settings import Name, Settings
 from simlib.config.templates import TemplateSettings
@@ -16,6 +17,7 @@ class Study(Settings):
     templates: dict[Name, TemplateSettings] = {}
     realism: RealismSettings | None = None
     campaigns: dict[Name, CampaignSettings] = {}
+    glv: dict[Name, GlvSettings] = {}
 
     @model_validator(mode="before")
     @classmethod

@@ -1,4 +1,4 @@
-"""How well an inferred system gives its pilot back, and how well it could if the model were true."""
+"""How well an inferred system gives its pilot back, and how well if its model were true."""
 
 from dataclasses import dataclass, replace
 

@@ -92,5 +92,5 @@ class Course:
             f"individual {first.individual + 1}, who {first.status} at time {first.time:.4g}: "
             f"{cause}. The top eigenvalue of (A + A')/2 is "
             f"{self.system.top_eigenvalue(first.individual):.3g}; below zero, A alone lets nothing "
-            f"explode. {remedy}. To carry on with the others, set `on_failure` to 'continue'."
+            f"explode. {remedy}."
         )

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from simlib.arrays import Floats
+from simlib.dynamics.assessment import Assessment
 from simlib.dynamics.checks import check_positive, check_shape, numbers
 from simlib.dynamics.distributions import default_start
-from simlib.dynamics.parts import Interaction, Intervention, Node, Part
+from simlib.dynamics.inference import Fit
+from simlib.dynamics.parts import ALWAYS, Interaction, Intervention, Node, Part
 from simlib.dynamics.study import Study
 from simlib.dynamics.system import System
 from simlib.errors import InputError, unknown
 from simlib.io import write_table
-from simlib.io.atomic import replacing
 from simlib.io.tsv import write_tsv
 
 _SEPARATORS = {".tsv": None, ".csv": ","}
@@ -97,7 +98,7 @@ def check_file_names(system: System) -> None:
     """Nodes name files, which must differ on file systems that ignore case."""
     names = [node.name for node in system.nodes]
     for name in names:
-        if not re.fullmatch(r"\w[\w .-]{0,99}", name):
+        if not re.fullmatch(r"\w[\w .+-]{0,59}", name):
             raise InputError(f"Node {name!r} names files: use letters, digits, '_', '-' and '.'.")
     if len({name.lower() for name in names}) < len(names):
         raise InputError("Nodes name files, so their names must differ by more than case.")
@@ -118,7 +119,7 @@ def write_study(study: Study, folder: str | Path) -> None:
     write_system(system, folder / "truth", study.subjects["subject"].tolist())
     if study.protocol.effect is not None:
         write_tsv(study.truth, folder / "truth" / "cases.tsv")
-        write_tsv(study.true_effects(), folder / "truth" / "effects.tsv")
+        write_tsv(study.true_effects, folder / "truth" / "effects.tsv")
 
 
 def write_system(system: System, folder: Path, subjects: list[str]) -> None:
@@ -148,5 +149,23 @@ def write_system(system: System, folder: Path, subjects: list[str]) -> None:
     columns = ["subject", "source_node", "source", "target_node", "target", "lag", "value"]
     interactions = pd.concat(terms)[columns] if terms else pd.DataFrame(columns=columns)
     write_tsv(interactions, folder / "interactions.tsv")
-    with replacing(folder / "system.txt") as partial:
-        partial.write_text(f"{system}\n", encoding="utf-8")
+    schedule = [
+        (part.name, part.node, part.kind, -np.inf if time == ALWAYS else time, dose)
+        for part in system.interventions
+        for time, dose in zip(part.times, part.doses, strict=True)
+    ]
+    columns = ["intervention", "node", "kind", "time", "dose"]
+    write_tsv(pd.DataFrame(schedule, columns=columns), folder / "interventions.tsv")
+
+
+def write_inference(fit: Fit, assessment: Assessment, folder: Path) -> None:
+    """Write the coefficients, the penalties that were tried (best first) and the comparison."""
+    taxa, inputs = fit.pilot.taxa, fit.pilot.inputs
+    terms = [("interaction", taxon) for taxon in taxa] + [("growth", "")]
+    terms += [("response", name) for name in inputs]
+    index = pd.MultiIndex.from_tuples(terms, names=["term", "source"])
+    coefficients = pd.DataFrame(np.vstack(fit.coefficients), index, pd.Index(taxa, name="target"))
+    write_tsv(coefficients.stack().rename("value").reset_index(), folder / "coefficients.tsv")
+    penalties = pd.DataFrame([fit.penalties]) if fit.search is None else fit.search
+    write_tsv(penalties, folder / "penalties.tsv")
+    write_tsv(assessment.summary.reset_index(), folder / "comparison.tsv")

@@ -81,7 +81,8 @@ def simulate(
     failures = tuple(sorted(run.failures, key=lambda failure: failure.time))
     course = Course(system, times, absolute, failures, slack)
     if course.failures and how.on_failure == "raise":
-        raise SimulationError(course.describe_failures())
+        way_out = "To carry on with the others, set `on_failure` to 'continue'."
+        raise SimulationError(f"{course.describe_failures()} {way_out}")
     return course
 
 

@@ -123,6 +123,7 @@ class Study:
         reached = self.system.reached_from(response != 0)
         return element_names(self.system).assign(response=response, reached=reached)
 
+    @cached_property
     def true_effects(self) -> pd.DataFrame:
         """By element and time: the cases against themselves, rerun untreated with the same noise.
 

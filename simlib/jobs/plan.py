@@ -11,6 +11,7 @@ import simlib
 from simlib.config.study import Study
 from simlib.errors import InputError
 from simlib.jobs.campaigns import CampaignPlan
+from simlib.jobs.glv import GlvPlan
 from simlib.jobs.realism import RealismPlan
 from simlib.jobs.templates import TemplatePlan
 from simlib.jobs.work import Work
@@ -27,12 +28,14 @@ class Plan:
         self.templates = templates = TemplatePlan(work, study.templates)
         self.realism = study.realism and RealismPlan(work, templates, study.realism, study.seed)
         self.campaigns = CampaignPlan(work, templates, study) if study.campaigns else None
+        self.glv = GlvPlan(work, study.glv, study.seed) if study.glv else None
         # In the order of the report. Each part has a `stamp` and a `check`, and its rules save a
         # `Section` in results/<name>/figures.
         parts = {
             "templates": templates if study.templates else None,
             "realism": self.realism,
             "da": self.campaigns,
+            "glv": self.glv,
         }
         self.parts: dict[str, Any] = {name: part for name, part in parts.items() if part}
         self.sections = [f"results/{name}/figures" for name in self.parts]

@@ -1,0 +1,155 @@
+"""`simlib glv`: each command spells out one study of the config's `glv` section, and runs it."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from simlib.errors import InputError
+
+app = typer.Typer(
+    help="Simulate and infer generalised Lotka-Volterra time series.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Output = Annotated[Path, Option("--output", "-o", help="The folder to write to.")]
+Seed = Annotated[int, Option(min=0)]
+Text = str | None
+Number = float | None
+
+
+@app.command()
+def simulate(
+    sizes: Annotated[Text, Argument(help="The sizes of random nodes, such as 10,15.")] = None,
+    output: Output = Path("glv"),
+    seed: Seed = 1,
+    node_names: Annotated[Text, Option(help="Such as taxa,metabolites. [default: n0,n1]")] = None,
+    folder: Annotated[
+        Path | None, Option(help="A MiSDEED input folder, in place of SIZES.")
+    ] = None,
+    dose_step: Annotated[float, Option(help="How long each dose in that folder lasts.")] = 0.01,
+    connectance: Annotated[float, Option(help="The share of pairs that interact.")] = 0.5,
+    sd: Annotated[float, Option(help="Of the random interactions.")] = 1.0,
+    correlation: Annotated[float, Option(help="Between the directions of a pair.")] = -0.4,
+    self_limitation: Annotated[Number, Option(help="[default: from the three above]")] = None,
+    participants: int = 1,
+    case_fraction: Annotated[float, Option(help="Above 0 gives a case-control study.")] = 0.0,
+    case_node: Annotated[Text, Option(help="Where cases are pushed. [default: the first]")] = None,
+    effect_size: Annotated[Number, Option(help="The width of their response. [default: 1]")] = None,
+    duration: float = 10.0,
+    visits: Annotated[int, Option(help="Evenly spaced samples, from time 0.")] = 51,
+    thin: Annotated[int, Option(help="Keep one visit in so many, back from the last.")] = 1,
+    times: Annotated[Text, Option(help="Such as 0,1,3,7, in place of the three above.")] = None,
+    burn_in: Annotated[float, Option(help="How long to run before time 0.")] = 0.0,
+    dt: Annotated[float, Option(help="The longest step.")] = 0.01,
+    noise_sd: Annotated[float, Option(help="Per square root of time.")] = 0.1,
+    depth: Annotated[int, Option(help="Reads for each sample and node.")] = 100_000,
+    extinct_fraction: Annotated[float, Option(help="The chance of starting at zero.")] = 0.0,
+    growth_sd: Annotated[float, Option(help="Between individuals.")] = 0.0,
+    interaction_sd: Annotated[float, Option(help="Of log strengths, between individuals.")] = 0.0,
+    clusters: int = 1,
+    cluster_growth_sd: Annotated[float, Option(help="Between clusters.")] = 0.0,
+    cluster_interaction_sd: Annotated[float, Option(help="Between clusters.")] = 0.0,
+    ceiling: Annotated[Number, Option(help="An abundance above this has exploded.")] = None,
+    on_failure: Annotated[str, Option(help="raise, or continue with the others.")] = "raise",
+) -> None:
+    """Simulate one course, a cohort or a case-control study.
+
+    For lags, interventions and other distributions, edit the config.yaml that this writes, and
+    pass it to `simlib glv run`.
+    """
+    from simlib.config.glv import GlvSettings
+
+    given = dict(locals())
+    study = {key: given[key] for key in GlvSettings.model_fields if key in given}
+    if (sizes is None) == (folder is None) or (node_names and not sizes):
+        raise InputError("Give either the SIZES of random nodes, such as 10,15, or a --folder.")
+    if sizes is not None:
+        each = sizes.split(",")
+        names = node_names.split(",") if node_names else [f"n{k}" for k in range(len(each))]
+        if not len(set(names)) == len(names) == len(each):
+            raise InputError(f"--node-names must give {len(each)} different names: one a size.")
+        study["nodes"] = {name: {"size": size} for name, size in zip(names, each, strict=True)}
+    cases = {"node": case_node, "effect_size": effect_size}
+    cases = {key: value for key, value in cases.items() if value is not None}
+    if case_fraction:
+        study["cases"] = cases | {"fraction": case_fraction}
+    elif cases:
+        raise InputError("--case-node and --effect-size need a --case-fraction above 0.")
+    study |= {
+        "times": times and times.split(","),
+        "random": {k: given[k] for k in ("connectance", "sd", "correlation", "self_limitation")},
+        "individual_spread": {"growth_sd": growth_sd, "interaction_sd": interaction_sd},
+        "cluster_spread": {
+            "growth_sd": cluster_growth_sd,
+            "interaction_sd": cluster_interaction_sd,
+        },
+    }
+    _write("study", GlvSettings.parse(study), seed, output)
+
+
+@app.command()
+def infer(
+    table: Annotated[Path, Argument(help="Pilot samples in rows, and taxa in columns.")],
+    model: Annotated[
+        str, Option(help="ridge for absolute abundances; compositional for reads or proportions.")
+    ],
+    metadata: Annotated[Path | None, Option(help="The columns below, by sample.")] = None,
+    first_taxon: Annotated[Text, Option(help="Where the taxa begin, if TABLE has both.")] = None,
+    subject: Annotated[str, Option(help="The column that names the individual.")] = "subject",
+    time: Annotated[str, Option(help="The column of times.")] = "time",
+    inputs: Annotated[Text, Option(help="Columns of doses, with commas between them.")] = None,
+    group: Annotated[Text, Option(help="A column of two groups, to compare effects by.")] = None,
+    zeros: Annotated[str, Option(help="For ridge: zero-rate or pseudocount.")] = "zero-rate",
+    pseudocount: Annotated[Number, Option(help="[default: half the least value]")] = None,
+    penalties: Annotated[
+        Text, Option(help="On interactions,growth,responses. [default: by holding out]")
+    ] = None,
+    output: Output = Path("glv-inferred"),
+    seed: Seed = 1,
+) -> None:
+    """Infer a system from pilot time series, and compare its series with the pilot's.
+
+    `simlib glv run OUTPUT/config.yaml` then simulates it.
+    """
+    from simlib.config.glv import GlvSettings, PenaltySettings, PilotSettings
+
+    given = dict(locals())
+    pilot = {key: given[key] for key in PilotSettings.model_fields}
+    pilot["inputs"] = inputs.split(",") if inputs else []
+    if penalties is not None:
+        if penalties.count(",") != 2:
+            raise InputError("--penalties takes three numbers, such as 2.25,9,0.25.")
+        pilot["penalties"] = dict(
+            zip(PenaltySettings.model_fields, penalties.split(","), strict=True)
+        )
+    settings = GlvSettings.parse({"nodes": {"taxa": {"pilot": PilotSettings.parse(pilot)}}})
+    _write("study", settings, seed, output, simulate=False)
+
+
+@app.command()
+def run(config: Path, output: Output = Path("glv-studies")) -> None:
+    """Run the studies in a config's `glv` section, each into a folder, without Snakemake."""
+    import yaml
+
+    from simlib.config.study import Study
+
+    try:
+        values = yaml.safe_load(config.read_bytes())
+    except yaml.YAMLError as error:
+        raise InputError(f"{config} is not valid YAML: {error}") from None
+    if not isinstance(values, dict) or not values.get("glv"):
+        raise InputError(f"{config} has no `glv` section.")
+    study = Study.parse(values, config.parent)
+    for name, settings in study.glv.items():
+        _write(name, settings, study.seed, output / name)
+
+
+def _write(name: str, settings: Any, seed: int, output: Path, simulate: bool = True) -> None:
+    from simlib.jobs.glv_folder import write_folder
+
+    for finding in write_folder(name, settings, seed, output, simulate):
+        typer.echo(finding)
+    typer.echo(f"Tables and figures are in {output}")

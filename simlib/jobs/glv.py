@@ -1,0 +1,99 @@
+"""Plan the longitudinal studies, run one, and gather them for the report."""
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import simlib
+from simlib.config.glv import GlvSettings
+from simlib.errors import InputError
+from simlib.io.atomic import replacing
+from simlib.jobs.work import Work, file_digest, files_digest
+from simlib.seeds import stream
+
+if TYPE_CHECKING:
+    from simlib.config.glv_scenario import Scenario
+
+
+class GlvPlan:
+    def __init__(self, work: Work, studies: Mapping[str, GlvSettings], seed: int) -> None:
+        self.work, self.settings, self.seed = work, studies, seed
+        # A study's job draws its figures too.
+        drawing = files_digest(sorted(Path(simlib.__file__).parent.glob("report/*.py")))
+        self.folders = {}
+        for name, settings in studies.items():
+            content = [[file.name, file_digest(file)] for file in settings.files]
+            spec = {"name": name, "settings": settings.plain(), "seed": seed}
+            # Digests ignore the order of keys, and that of nodes and interventions matters.
+            spec["order"] = [*settings.nodes, *settings.interventions]
+            folder = work.add("glv", spec | {"content": content, "drawing": drawing})
+            self.folders[name] = f"{folder}/study"
+        self.stamp = work.stamp("glv", list(self.folders.items()))
+
+    def check(self) -> None:
+        for name, settings in self.settings.items():
+            if not self.work.has(self.folders[name]):
+                try:
+                    _scenario(settings, self.seed)
+                except InputError as error:
+                    raise InputError(f"glv.{name}: {error}") from None
+
+
+def _scenario(settings: GlvSettings, seed: int) -> "Scenario":
+    from simlib.config.glv_scenario import load_scenario
+
+    return load_scenario(settings, seed)
+
+
+def write_results(
+    name: str, settings: GlvSettings, seed: int, folder: Path, simulate: bool = True
+) -> Sequence[str]:
+    """Write a study's tables and figures, and return its findings."""
+    from simlib import dynamics
+    from simlib.dynamics.files import write_inference
+    from simlib.report.glv import section
+
+    scenario = _scenario(settings, seed)
+    study = scenario.run(stream(seed, "glv study")) if simulate else None
+    if study is not None:
+        dynamics.write_study(study, folder)
+    inferences = {}
+    for node, fit in scenario.fits.items():
+        inferences[node] = fit, dynamics.assess(fit, stream(seed, "glv assessment", node))
+        write_inference(*inferences[node], folder / "inference" / node)
+    report = section(name, study, inferences, settings.figures)
+    report.save(folder / "figures")
+    return report.findings
+
+
+def run_planned(spec: dict[str, Any], output: str) -> None:
+    """The folder appears whole or not at all."""
+    partial = Path(f"{output}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        write_results(spec["name"], GlvSettings.parse(spec["settings"]), spec["seed"], partial)
+    except InputError as error:
+        raise InputError(f"glv.{spec['name']}: {error}") from None
+    partial.replace(output)
+
+
+def gather(folders: Mapping[str, str], studies: str, figures: str) -> None:
+    """Publish each study's tables under its name, and join their sections into one."""
+    sections = []
+    for name, folder in folders.items():
+        drawn = Path(folder, "figures")
+        for entry in set(Path(folder).iterdir()) - {drawn}:
+            if not entry.name.startswith("."):
+                Path(studies, name).mkdir(parents=True, exist_ok=True)
+                copy = shutil.copytree if entry.is_dir() else shutil.copyfile
+                copy(entry, Path(studies, name, entry.name))
+        ignore = shutil.ignore_patterns("section.json")
+        shutil.copytree(drawn, figures, ignore=ignore, dirs_exist_ok=True)
+        sections.append(json.loads((drawn / "section.json").read_text(encoding="utf-8")))
+    lists = ("findings", "items", "citations")
+    joined = sections[0] | {key: [one for part in sections for one in part[key]] for key in lists}
+    joined["citations"] = list(dict.fromkeys(joined["citations"]))
+    with replacing(Path(figures, "section.json")) as partial:
+        partial.write_text(json.dumps(joined, indent=1), encoding="utf-8")

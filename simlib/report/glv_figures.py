@@ -1,0 +1,171 @@
+"""Figures of a longitudinal study: stacked bars, PCA trajectories and the true effects."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import PolyCollection
+from scipy.linalg import eigh
+
+from simlib import diversity
+from simlib.arrays import Floats
+from simlib.dynamics import Intervention, Study
+from simlib.report import style
+from simlib.report.section import Plate
+
+_NAMED = 12  # elements with a colour of their own
+_LABELLED = 4  # lines of the largest effects
+_MOST_PATHS = 60
+_REST = "#DDDDDD"
+
+
+def stacked_bars(study: Study, node: str, individuals: int, name: str) -> Plate:
+    """The first `individuals` participants of each group."""
+    people = study.subjects[study.course.taken.any(axis=1)]
+    kind = _grouping(study)
+    arms = [arm.head(individuals) for _, arm in (people.groupby(kind) if kind else [("", people)])]
+    chosen = pd.concat(arms).head(_NAMED * 2)
+    metadata = study.metadata[study.metadata["subject"].isin(chosen["subject"])]
+    counts = study.counts(node).loc[metadata.index]
+    shares = counts.div(counts.sum(axis=1), axis=0)
+    named = shares.mean().nlargest(_NAMED).index
+    columns = min(len(chosen), max(2, min(individuals, 3)))
+    figure, axes = style.panels(-(-len(chosen) // columns), columns, (3.6, 2.7), sharey=True)
+    times = study.course.times
+    left, right = _bar_edges(times)
+    for axis, (row, person) in zip(axes.flat, chosen.iterrows(), strict=False):
+        own = shares[metadata["subject"] == person["subject"]]
+        layers = [(label, own[label], style.PALETTE[k]) for k, label in enumerate(named)]
+        if rest := shares.shape[1] - len(named):
+            layers.append((f"{rest:,} more", 1 - own[named].sum(axis=1), _REST))
+        x0, x1, bottom = left[: len(own)], right[: len(own)], np.zeros(len(own))
+        for label, height, colour in layers:
+            top = bottom + height.to_numpy()
+            corners = np.array([[x0, bottom], [x1, bottom], [x1, top], [x0, top]])
+            bars = PolyCollection(corners.transpose(2, 0, 1), fc=colour, lw=0, label=_shown(label))
+            axis.add_collection(bars)
+            bottom = top
+        marks = [p for p in study.system.interventions if _acts_on(p, row)]
+        for level, part in enumerate(marks):
+            _mark(axis, part, times, 1.04 + 0.11 * level)
+        axis.set(xlim=(left[0], right[-1]), xlabel="Time", yticks=np.linspace(0, 1, 5))
+        axis.set_title(person["subject"] + (f" ({person[kind]})" if kind else ""))
+        axis.spines["left"].set_bounds(0, 1)
+    axes[0, 0].set_ylim(0, 1.02 + 0.11 * len(study.system.interventions))
+    for axis in axes[:, 0]:
+        axis.set_ylabel("Share of reads")
+    for axis in axes.flat[len(chosen) :]:
+        axis.set_visible(False)
+    style.legend_below(figure, axes.flat)
+    numbers = shares.rename_axis(columns="element").stack().rename("share").reset_index()
+    caption = "One bar for each sample."
+    if study.system.interventions:
+        caption += (
+            " Above the bars, lines show when an intervention acts, and triangles its pulses."
+        )
+    numbers = numbers.join(metadata[["subject", "time"]], on="sample")
+    return Plate(name, f"Composition of {node} over time", caption, figure, numbers)
+
+
+def trajectories(study: Study, show: str, name: str) -> Plate:
+    """`show` is paths, endpoints or both."""
+    nodes, kind = [node.name for node in study.system.nodes], _grouping(study)
+    figure, axes = _node_panels(len(nodes))
+    levels, frames = sorted(study.metadata[kind or "subject"].unique()), []
+    for axis, node in zip(axes, nodes, strict=True):
+        scores, explained = _pca(np.sqrt(diversity.proportions(study.counts(node))))
+        frame = study.metadata.filter(["subject", "group", "cluster", "time"])
+        frames.append(frame := frame.assign(node=node, pc1=scores[:, 0], pc2=scores[:, 1]))
+        drawn = frame[frame["subject"].isin(frame["subject"].unique()[:_MOST_PATHS])]
+        for _, path in drawn.groupby("subject"):
+            level = path[kind or "subject"].iloc[0]
+            look = style.nth_look(levels.index(level))
+            label = level if len(levels) <= _NAMED else None
+            if show != "endpoints":
+                line = {"lw": 0.8, "alpha": 0.5, "label": label if show == "paths" else None}
+                axis.plot(path["pc1"], path["pc2"], color=look["color"], **line)
+            if show != "paths":
+                end = path[["pc1", "pc2"]].iloc[-1]
+                axis.plot(*end, ls="", mec="black", mew=0.5, ms=5.5, zorder=3, label=label, **look)
+        axis.set(title=node, xlabel=f"PC1 ({explained[0]:.0%})", ylabel=f"PC2 ({explained[1]:.0%})")
+    if len(levels) <= _NAMED:
+        style.legend_below(figure, axes)
+    caption = "Principal components of the square roots of all samples' shares of reads."
+    caption += " A line follows one participant." * (show != "endpoints")
+    caption += " A marker is a participant's last sample." * (show != "paths")
+    caption += f" The first {_MOST_PATHS} are drawn." * (len(study.cases) > _MOST_PATHS)
+    return Plate(name, "Trajectories", caption, figure, pd.concat(frames).reset_index())
+
+
+def true_effects(effects: pd.DataFrame, name: str) -> Plate:
+    figure, axes = _node_panels(effects["node"].nunique())
+    for axis, (node, rows) in zip(axes, effects.groupby("node", sort=False), strict=True):
+        lines = rows.pivot(index="time", columns="element", values="log_fold_change_absolute")
+        largest = lines.abs().max().nlargest(_LABELLED)
+        axis.plot(lines, color="#BBBBBB", lw=0.7)
+        for position, element in enumerate(largest.index[largest > 1e-3]):
+            axis.plot(lines[element], color=style.PALETTE[position], label=_shown(element))
+        if (largest > 1e-3).any():
+            axis.legend(fontsize=7.5, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
+        axis.set(title=node, xlabel="Time", ylabel="Natural-log fold change")
+    caption = (
+        "The mean change in absolute abundance of the cases, against the same people rerun "
+        "untreated with the same noise. A line is one element; those that move most are named."
+    )
+    return Plate(name, "True effects over time", caption, figure, effects)
+
+
+def _grouping(study: Study) -> str | None:
+    return next((kind for kind in ("group", "cluster") if kind in study.subjects), None)
+
+
+def _node_panels(count: int) -> tuple[Any, list[Any]]:
+    columns = min(count, 3)
+    figure, axes = style.panels(-(-count // columns), columns, (3.6, 3.1))
+    for axis in axes.flat[count:]:
+        axis.set_visible(False)
+    return figure, list(axes.flat[:count])
+
+
+def _shown(label: str) -> str:
+    """Short enough for a legend, which would skip a label that starts with an underscore."""
+    label = label if len(label) <= 44 else f"{label[:20]}…{label[-23:]}"
+    return f" {label}" if label.startswith("_") else label
+
+
+def _bar_edges(times: Floats) -> tuple[Floats, Floats]:
+    """Bars of one width with gaps between them or, where those would be too thin, touching."""
+    gaps = np.diff(times) if len(times) > 1 else np.ones(1)
+    if gaps.min() > np.ptp(times) / 70:
+        return times - 0.44 * gaps.min(), times + 0.44 * gaps.min()
+    middles = times[:-1] + gaps / 2
+    return np.r_[times[0] - gaps[0] / 2, middles], np.r_[middles, times[-1] + gaps[-1] / 2]
+
+
+def _acts_on(part: Intervention, individual: int) -> bool:
+    return bool((part.response[individual] if part.response.ndim == 2 else part.response).any())
+
+
+def _mark(axis: Any, part: Intervention, times: Floats, height: float) -> None:
+    given = part.doses != 0
+    if part.kind == "pulse":
+        begins = part.times[given & (part.times >= times[0]) & (part.times <= times[-1])]
+        axis.plot(begins, np.full(len(begins), height), "v", color=style.REAL, ms=4)
+    else:
+        edges = np.append(part.times, np.inf).clip(times[0], times[-1])
+        given &= np.diff(edges) > 0
+        begins = edges[:-1][given]
+        axis.hlines(np.full(len(begins), height), begins, edges[1:][given], style.REAL, lw=2)
+    if len(begins):
+        side = "right" if begins[0] > times[0] + 0.7 * np.ptp(times) else "left"
+        label = _shown(f"{part.name} ({part.node})")
+        axis.text(begins[0], height + 0.02, label, fontsize=7.5, ha=side, va="bottom")
+
+
+def _pca(values: Floats) -> tuple[Floats, Floats]:
+    centred = values - values.mean(axis=0)
+    centred = np.pad(centred, [(0, 0), (0, max(0, 2 - values.shape[1]))])
+    size, products = centred.shape[1], centred.T @ centred
+    variances, axes = eigh(products, subset_by_index=(size - 2, size - 1))
+    axes *= np.sign(axes[np.abs(axes).argmax(axis=0), [0, 1]])
+    return centred @ axes[:, ::-1], np.abs(variances[::-1]) / (np.trace(products) or 1)

@@ -1,0 +1,118 @@
+"""What an inferred system gives back of its pilot: a finding, a table and a figure."""
+
+import numpy as np
+import pandas as pd
+
+from simlib.dynamics import Assessment, Fit
+from simlib.report import style
+from simlib.report.section import Item, Plate, Table
+from simlib.report.words import counted
+
+CITATIONS = {
+    "ridge": "Stein RR et al. (2013). Ecological modeling from time-series inference: insight "
+    "into dynamics and stability of intestinal microbiota. PLoS Comput Biol 9: e1003388.",
+    "compositional": "Joseph TA, Shenhav L, Xavier JB, Halperin E, Pe'er I (2020). Compositional "
+    "Lotka-Volterra describes microbial dynamics in the simplex. PLoS Comput Biol 16: e1007917.",
+}
+_ERRORS = {
+    "error_fitted": "Fitted",
+    "error_held_out": "Held out",
+    "error_mean_of_others": "Others' mean",
+    "error_no_change": "No change",
+}
+_MEASURES = {
+    "shannon_observed": "Mean Shannon diversity, observed",
+    "shannon_resimulated": "Mean Shannon diversity, resimulated",
+    "shannon_rank_correlation": "Rank correlation of the two over time, within individuals",
+    "zeros_observed": "Share of zeros in a sample, observed",
+    "zeros_resimulated": "Share of zeros in a sample, resimulated",
+    "effect_correlation": "Correlation of observed and resimulated effects",
+    "error_fitted": "Forecast error, individuals in the fit",
+    "error_held_out": "Forecast error, held-out individuals",
+    "error_mean_of_others": "Forecast error of the other individuals' mean",
+    "error_no_change": "Forecast error of repeating the first sample",
+}
+_COUNTS = {
+    "significant_p_observed": "Taxa with p < 0.05, observed",
+    "significant_p_resimulated": "Taxa with p < 0.05, resimulated",
+    "individuals": "Individuals",
+    "failed": "Individuals whose resimulation failed",
+}
+_PAIRS = {"shannon": "Shannon diversity", "zeros": "Share of zeros", "effect": "Effect on a taxon"}
+
+
+def finding(node: str, fit: Fit, assessment: Assessment) -> str:
+    summary, count = assessment.summary, len(fit.pilot.series)
+    real = summary["pilot"]
+    text = f"The system of {node} was inferred from {counted(count, 'individual')}."
+    if np.isnan(real["error_held_out"]):
+        text += " They are too few to test it on held-out ones."
+    else:
+        simple = min(real["error_mean_of_others"], real["error_no_change"])
+        verdict = "lower than" if real["error_held_out"] < simple else "no better than"
+        text += (
+            f" Its Bray-Curtis error on held-out individuals is {real['error_held_out']:.2f}, "
+            f"{verdict} the {simple:.2f} of the better forecast without dynamics."
+        )
+        if np.isfinite(known := summary.loc["error_held_out"].get("known system", np.nan)):
+            text += f" On data from a known system, the same procedure errs by {known:.2f}."
+    if real["failed"]:
+        text += f" It explodes or collapses for {real['failed']:.0f} of them."
+    if "known system" not in summary:
+        text += " Too many fail for a comparison on a known system."
+    return text
+
+
+def items(node: str, fit: Fit, assessment: Assessment, name: str) -> list[Item]:
+    summary = assessment.summary.rename(columns=str.capitalize)
+    cells = pd.concat(
+        summary.loc[list(rows)].rename(rows).map(form.format, na_action="ignore")
+        for rows, form in ((_MEASURES, "{:.2f}"), (_COUNTS, "{:.0f}"))
+    )
+    penalties = ", ".join(f"{key} {value:.3g}" for key, value in fit.penalties._asdict().items())
+    caption = (
+        f"The {fit.estimator.model} model, with the penalties {penalties}. Each individual is "
+        "resimulated without noise from its first sample. Only the held-out error is free of the "
+        f"fit. Effects are in centred log ratios, of {assessment.contrast}. The known system is "
+        "the inferred one, sampled like the pilot with a little noise and inferred anew."
+    )
+    if np.isfinite(assessment.recovery):
+        caption += (
+            f" Its interactions are recovered with a correlation of {assessment.recovery:.2f}."
+        )
+    cells = cells.fillna("").rename_axis("Measure").reset_index()
+    return [Table(f"Inference of {node}", caption, cells), _plate(node, assessment, name)]
+
+
+def _plate(node: str, assessment: Assessment, name: str) -> Plate:
+    kinds = list(assessment.summary)
+    figure, axes = style.panels(len(kinds), 4, (2.4, 2.3))
+    for position, (row, data) in enumerate(zip(axes, kinds, strict=True)):
+        look = style.nth_look(position) | {"ls": "", "alpha": 0.6, "ms": 3.5, "label": data}
+        for axis, (measure, title) in zip(row, _PAIRS.items(), strict=False):
+            table = assessment.effects if measure == "effect" else assessment.samples
+            table = table[table["data"] == data]
+            observed = table[f"{measure}_observed"]
+            axis.plot(observed, table[f"{measure}_resimulated"], **look)
+            axis.axline((observed.fillna(0).mean(),) * 2, slope=1, color=style.GUIDE, lw=0.7)
+            axis.set(title=title, xlabel="Observed", ylabel="Resimulated")
+        errors = assessment.errors.loc[assessment.errors["data"] == data, list(_ERRORS)]
+        row[3].plot(errors.to_numpy().T, list(_ERRORS.values()), **look)
+        row[3].plot(errors.mean(), list(_ERRORS.values()), "|", color=style.REAL, ms=14, mew=1.5)
+        row[3].set(title="Forecast error", xlabel="Bray-Curtis", xlim=(0, 1.02), ylim=(3.5, -0.5))
+    style.legend_below(figure, axes.flat)
+    numbers = pd.concat(
+        {
+            "sample": assessment.samples,
+            "taxon": assessment.effects,
+            "individual": assessment.errors,
+        },
+        names=["level"],
+    )
+    caption = (
+        "A point is a sample in the first two columns, a taxon in the third and an individual in "
+        "the last, where a bar marks the mean. The known system shows what the method achieves "
+        "with this design when its model is true."
+    )
+    title = f"Observed and resimulated series of {node}"
+    return Plate(name, title, caption, figure, numbers.reset_index(level=0))

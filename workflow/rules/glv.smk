@@ -1,0 +1,37 @@
+rule glv_study:
+    output:
+        directory("results/work/glv/{key}/study"),
+    log:
+        "results/work/logs/glv-{key}.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        spec=work.spec,
+    message:
+        "Simulating the longitudinal study {params.spec[name]}"
+    script:
+        "../../scripts/glv_study.py"
+
+
+rule glv_section:
+    input:
+        studies=list(plan.glv.folders.values()),
+        stamp=plan.glv.stamp,
+    output:
+        studies=directory("results/glv/studies"),
+        figures=report(
+            directory("results/glv/figures"),
+            patterns=["{name}.png"],
+            caption="../report/glv.rst",
+            category="Longitudinal studies",
+        ),
+    log:
+        "results/work/logs/glv-section.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        names=list(plan.glv.folders),
+    message:
+        "Gathering the longitudinal studies"
+    script:
+        "../../scripts/glv_section.py"
