@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from simlib.errors import InputError
 from simlib.io import as_counts
@@ -24,6 +25,7 @@ SIMULATORS: Registry[type[Model]] = Registry(
         "metasparsim": "simlib.simulators.metasparsim:MetaSparSim",
         "sparsedossa": "simlib.simulators.sparsedossa:SparseDossa",
         "glv": "simlib.simulators.glv:Glv",
+        "local-copula": "simlib.simulators.local_copula:LocalCopula",
         "implant": "simlib.simulators.implant:Implant",
         "glv-static": "simlib.simulators.glv:StaticGlv",
     },
@@ -54,7 +56,9 @@ def fit(table: pd.DataFrame, simulator: str = "midasim", **options: Any) -> Mode
             f"A sample has more than {arguments.MAX_DEPTH:,} reads. Check that the table holds "
             "read counts."
         )
-    return model_class.fit(counts, Template.of(counts, table.columns), **options)
+    # Eigenvectors change with the number of threads, and with them the table that a seed gives.
+    with threadpool_limits(1):
+        return model_class.fit(counts, Template.of(counts, table.columns), **options)
 
 
 def load_model(path: str | Path) -> Model:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from simlib.arrays import Floats, Ints, Seed
 from simlib.errors import InputError, unknown
 from simlib.io.limits import check_shape
+from simlib.normals import single_normals
 from simlib.simulators import arguments, storage
 
 Output = Literal["counts", "proportions", "presence"]
@@ -51,10 +52,15 @@ class Request:
 
     def normals(self, width: int, rng: np.random.Generator, dtype: Any = np.float64) -> NDArray:
         """Standard normals, a row for each sample, correlated within a subject."""
-        own = rng.standard_normal((len(self.library_sizes), width), dtype=dtype)
+
+        def draw(rows: int) -> NDArray:
+            shape = (rows, width)
+            return single_normals(shape, rng) if dtype == np.float32 else rng.standard_normal(shape)
+
+        own = draw(len(self.library_sizes))
         if self.subjects is None:
             return own
-        shared = rng.standard_normal((self.subjects.max() + 1, width), dtype=dtype)
+        shared = draw(self.subjects.max() + 1)
         share = self.subject_correlation
         return share**0.5 * shared[self.subjects] + (1 - share) ** 0.5 * own
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit, ndtr
 from scipy.stats import entropy, spearmanr
+from threadpoolctl import threadpool_limits
 
 import simlib
 from simlib import InputError
@@ -228,6 +229,14 @@ def test_no_sample_is_empty_from_a_very_mixed_template(mode):
         np.eye(30, dtype=int)[np.arange(90) % 30] * rng.integers(50, 99, (90, 1))
     )
     assert simlib.fit(template, mode).simulate(2000, seed=1).any(axis=1).all()
+
+
+def test_fit_does_not_depend_on_the_number_of_threads():
+    template, factors = pd.DataFrame(np.random.default_rng(0).poisson(0.3, (40, 300))), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            factors.append(simlib.fit(template, "midasim").presence_factor)
+    np.testing.assert_array_equal(*factors)
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_ndtr, ndtri
+from scipy.special import log_expit, log_ndtr, ndtri, ndtri_exp
 
 from simlib.arrays import Bools, Floats, Ints
 from simlib.simulators.midasim import correlation
@@ -55,7 +55,7 @@ class Midasim(Model):
         z[capped] = np.minimum(z[capped], ceiling)
         logit = log_ndtr(z) - log_ndtr(-z) + change
         shifted = probit.copy()
-        shifted[moved] = np.copysign(ndtri(expit(-np.abs(logit))), logit)
+        shifted[moved] = np.copysign(ndtri_exp(log_expit(-np.abs(logit))), logit)
         return shifted
 
     def to_counts(self, sample: Ints, taxon: Ints, abundance: Floats, depths: Ints) -> Ints:

@@ -45,7 +45,7 @@ class Nonparametric(Midasim):
         return cls(template, *factors, theta, eta, np.log(cells.values), cells.sizes, curve)
 
     def predict_richness(self, library_sizes: ArrayLike) -> Floats:
-        """The expected number of taxa in a sample of each depth."""
+        """The expected number of taxa in a sample of each depth, at the fitted prevalences."""
         predicted = richness.predict(self.richness_curve, arguments.depths(library_sizes))
         return np.clip(predicted, *_richness_range(self.theta))
 
