@@ -70,6 +70,9 @@ def write_biom(chunks: Iterable[pd.DataFrame], path: Path) -> None:
     for chunk in chunks:
         blocks.append(sparse.csr_matrix(chunk.to_numpy(), dtype=float))
         samples.extend(chunk.index)
-    table = biom.Table(sparse.vstack(blocks).T, list(chunk.columns), samples, type="OTU table")
+    taxa = chunk.columns.tolist()
+    # phyloseq's import_biom fails on an HDF5 table whose taxa have no lineage at all.
+    lineages = [{"taxonomy": ["Unassigned"]} for _ in taxa]
+    table = biom.Table(sparse.vstack(blocks).T, taxa, samples, lineages, type="OTU table")
     with h5py.File(path, "w") as file:
         table.to_hdf5(file, "simlib")

@@ -46,10 +46,10 @@ def filter_steps(
     if metadata is None and (select or one_per_subject):
         raise InputError("select and one_per_subject need metadata. Give a metadata file.")
     about = pd.DataFrame() if metadata is None else align_metadata(metadata, counts.index)
-    steps = [("input", 0, 0, *counts.shape)]
+    steps: list[tuple[str, int, int, int, int]] = [("input", 0, 0, *counts.shape)]
 
     def record(step: str, kept: pd.DataFrame) -> pd.DataFrame:
-        *_, samples, taxa = steps[-1]
+        samples, taxa = steps[-1][3:]
         steps.append((step, samples - len(kept), taxa - kept.shape[1], *kept.shape))
         return kept
 

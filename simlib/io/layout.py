@@ -122,7 +122,10 @@ def _sides(sheet: Sheet, row_ids: list[str], ignore: Collection[str]) -> tuple[_
     # A row of words must not make every column look like words.
     has_numbers = (kinds == NUMBER).any(axis=1)
     if not has_numbers.any():
-        raise InputError("Found no counts: no cell beside the IDs is a number. Check the file.")
+        raise InputError(
+            f"Found no counts: the cells ({some(sheet.words[sheet.codes[0]], 3)}) are not plain "
+            "numbers. Give a table of read counts."
+        )
     text_columns = _are_words(sheet, sheet.codes.T, kinds.T, has_numbers)
     text_columns |= (kinds <= BLANK).all(axis=0) & (names.TAXONOMY.among(sheet.header))
     text_rows = _are_words(sheet, sheet.codes, kinds, ~text_columns)

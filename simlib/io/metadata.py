@@ -10,7 +10,7 @@ import pandas as pd
 from simlib.errors import InputError, some
 from simlib.io import names
 from simlib.io.files import file_kind, reading
-from simlib.io.numbers import decimal_marks
+from simlib.io.numbers import are_numbers, decimal_marks
 from simlib.io.sheet import EMPTY, TEXT, Sheet
 from simlib.io.sources import read_sheet
 from simlib.io.validate import as_labels
@@ -104,6 +104,8 @@ def _id_column(sheet: Sheet) -> int:
 
 def _check_header(sheet: Sheet) -> None:
     header = pd.Index(sheet.header)
+    if are_numbers(pd.Series(sheet.header, dtype="string")).all():
+        raise InputError("The first line holds only numbers. Add a line of column names.")
     if "" in header[1:]:
         column = sheet.header.index("", 1)
         line = sheet.lines[(sheet.kinds[sheet.codes[:, column]] != EMPTY).argmax()]

@@ -74,7 +74,7 @@ def _looks(
 def _headings(corner: str, taxonomy_in: str | None) -> Iterator[Clue]:
     if corner in names.SAMPLE_ID:
         yield "columns", f"the first column is headed {corner!r}"
-    elif corner in names.TAXON_ID or corner in names.TAXONOMY:
+    elif corner in names.TAXON_CORNER:
         yield "rows", f"the first column is headed {corner!r}"
     if taxonomy_in is not None:
         yield taxonomy_in, f"the {taxonomy_in} have a taxonomy"

@@ -20,6 +20,7 @@ from simlib.io.numbers import MISSING, are_numbers, decimal_marks, to_floats
 Codes = NDArray[np.int32]
 EMPTY, BLANK, NUMBER, TEXT = range(4)
 _TYPICAL_ROWS = 200
+_SURE_ID = names.SAMPLE_ID | names.TAXON_ID
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Sheet:
     kinds: NDArray[np.int8]
     source: str
 
-    def column(self, position: int) -> list[str]:
+    def column(self, position: int | np.integer) -> list[str]:
         return self.words[self.codes[:, position]].tolist()
 
     def with_rows(self, rows: Bools) -> "Sheet":
@@ -107,7 +108,8 @@ def make_sheet(rows: Iterable[tuple[int, Sequence[Any]]], source: str) -> Sheet:
 
 def _encode(rows: Iterable[tuple[int, Sequence[Any]]], source: str) -> tuple[Sheet, Ints]:
     vocabulary: dict[Any, int] = defaultdict(count(1).__next__, {"": 0})
-    encoded, lines, width = [], [], 1
+    encoded: list[Codes] = []
+    lines, width = [], 1
     for line, cells in rows:
         width = max(width, len(cells))
         check_shape(len(encoded) + 1, width)
@@ -153,13 +155,18 @@ def _header_row(grid: Sheet, filled: Bools, firsts: NDArray[np.object_], comment
         lone_heading = typical == 2 and (not filled[row, first_column] or _is_pair(grid, row + 1))
         if 2 * sizes[row] <= typical and not (lone_heading and not comments[row]):
             continue
-        if comments[row] and firsts[row] in names.ANY_ID and sizes[row] >= typical:
-            return row
-        narrower = sizes[row] < sizes[row + 1] and heads_numbers(row + 1)
-        if comments[row]:
-            follows = comments[row + 1] or firsts[row + 1] in names.ANY_ID
-            narrower = follows or heads_numbers(row + 1) or sizes[row] < typical
-        if not narrower:
+        # The next row may make a better header than this one.
+        below = row + 1
+        if firsts[row] in names.ANY_ID and sizes[row] >= max(2, typical - 1):
+            outdone = sizes[row] < sizes[below] and firsts[below] in names.ANY_ID
+        elif comments[row]:
+            outdone = comments[below] or firsts[below] in names.ANY_ID or heads_numbers(below)
+            outdone = outdone or sizes[row] < typical
+        elif firsts[below] in _SURE_ID and not comments[below] and sizes[below] >= typical:
+            outdone = sizes[row] != sizes[below] or heads_numbers(below)
+        else:
+            outdone = sizes[row] < sizes[below] and heads_numbers(below)
+        if not outdone:
             return row
     raise InputError("Found no header with rows below it. Put the column names on the first line.")
 
@@ -174,7 +181,7 @@ def _body_rows(grid: Sheet, filled: Bools, comments: Bools, top: int) -> Bools:
     body = np.arange(len(sizes)) > top
     for row in np.flatnonzero(comments & body):
         # An ID may start with #, but then numbers follow it. QIIME 2's directives are kept.
-        has_numbers = (grid.kinds[grid.codes[row]] == NUMBER).any()
+        has_numbers = np.isin(grid.kinds[grid.codes[row]], [NUMBER, BLANK]).any()
         directive = grid.words[grid.codes[row, 0]].lower().startswith("#q2:")
         body[row] = directive or (has_numbers and 2 * sizes[row] > sizes[top])
     if not comments[top + 1] and _holds_units(grid.words[grid.codes[top + 1]]):
@@ -182,7 +189,7 @@ def _body_rows(grid: Sheet, filled: Bools, comments: Bools, top: int) -> Bools:
     wide = np.flatnonzero(sizes > 1)
     footnote = wide[-1] + 1 if len(wide) else len(sizes)
     if top + 1 < footnote < len(sizes) and grid.lines[footnote] > grid.lines[footnote - 1] + 1:
-        body[footnote:] = False
+        body[footnote:] &= [" " not in "".join(grid.words[row]) for row in grid.codes[footnote:]]
     return body
 
 

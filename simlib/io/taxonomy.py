@@ -66,6 +66,7 @@ def find_taxonomy(annotation: pd.DataFrame) -> pd.DataFrame | None:
         for cells in (*(annotation[name] for name in headings), annotation.index)
         if len(cells) and names.look_like(cells[:200], names.LINEAGES).mean() >= 0.5
     ]
+    columns = [cells for cells in columns if (cells != "Unassigned").any()]
     if len(ranks) > 1 or (ranks and not columns):
         taxonomy = annotation[_in_order(ranks)].rename(columns=names.key).map(_name)
     elif numbered:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from simlib.errors import InputError
 from simlib.io.files import blocks, open_bytes
@@ -42,7 +42,7 @@ def _not_text() -> InputError:
     )
 
 
-def _split(lines: Iterable[str], separator: str) -> "csv._reader":
+def _split(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

@@ -31,6 +31,7 @@ def test_metadata_of_words_alone(file):
     ("text", "message"),
     [
         ("id,x\na,1\na,2\n", "Duplicate sample IDs: 'a'"),
+        ("1,2\n3,4\n", "only numbers"),
         ("id,x,x\na,1,2\n", "Duplicate column IDs: 'x'"),
         ("id,x,y\na,1,2\n,3,4\n", "Line 3 has no sample ID"),
         ("id,x\n#q2:types,numeric\na,1\nb,high\n", "Line 4 has 'high'"),

@@ -16,6 +16,9 @@ UNTIDY = {
     "old mac": lambda text, sep: text.replace("\n", "\r"),
     "title": lambda text, sep: f"Gut study, run 2\n\n{text}",
     "padded title": lambda text, sep: f"Gut study{sep * 3}\nExported{sep}2024{sep * 2}\n{text}",
+    "wide title": lambda text, sep: (
+        sep.join(["Gut study", "run", "2", "2024", "final"]) + f"\n{text}"
+    ),
     "comments": lambda text, sep: f"# a{sep}b{sep}c{sep}d{sep}e\n" * 60 + text + "# end\n",
     "commented header": lambda text, sep: f"# Constructed from biom file\n#{text}",
     "empty rows": lambda text, sep: text.replace("\n", f"\n\n{sep * 3}\n"),

@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from pandas.testing import assert_frame_equal
 
 from simlib import InputError
-from simlib.io import read_table, write_chunks, write_table
+from simlib.io import load_table, read_table, write_chunks, write_table
 
 IDS = st.text("aé07.,;|\t\n \"'#=$<-", min_size=1, max_size=5).filter(lambda s: s == s.strip())
 
@@ -71,3 +71,10 @@ def test_unusable_paths(small, tmp_path, file):
         write_table(small, tmp_path / "t.xlsx")
     with pytest.raises(InputError, match="Cannot write"):
         write_table(small, file("a file") / "t.tsv")
+
+
+def test_biom_has_the_placeholder_lineage_that_phyloseq_needs(small, tmp_path):
+    write_table(small, tmp_path / "t.biom")
+    about = biom.load_table(tmp_path / "t.biom").metadata("ASV_1", "observation")
+    assert about["taxonomy"] == ["Unassigned"]
+    assert load_table(tmp_path / "t.biom").taxonomy is None
