@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, logit
 
-from simlib.arrays import Floats, Ints, Seed
+from simlib.arrays import Ints, Seed
 from simlib.errors import InputError
+from simlib.simulators.editing import resequence, shift_presence
 from simlib.simulators.model import Model, Request, Template
 
 
@@ -94,47 +94,5 @@ class Implant(Model):
         counts = self.counts[rows]
         depths = request.library_sizes if request.template_rows is None else counts.sum(axis=1)
         if request.presence_log_odds is not None:
-            counts = self._shift_presence(counts, request.presence_log_odds, rng)
-        return _rescale(counts, request.log_fold_change, depths, rng)
-
-    def _shift_presence(self, counts: Ints, log_odds: Floats, rng: np.random.Generator) -> Ints:
-        """Empty some cells, or fill them with the taxon's proportion in a random carrier."""
-        own_depths, all_depths = counts.sum(axis=1), self.counts.sum(axis=1)
-        edited = counts.copy()
-        prevalence = self.template.prevalence
-        for taxon in np.flatnonzero(log_odds.any(axis=0) & (prevalence > 0) & (prevalence < 1)):
-            before = prevalence[taxon]
-            after = expit(logit(before) + log_odds[:, taxon])
-            chance = rng.random(len(counts))
-            gains = (counts[:, taxon] == 0) & (chance * (1 - before) < after - before)
-            donors = rng.choice(np.flatnonzero(self.counts[:, taxon]), gains.sum())
-            reads = self.counts[donors, taxon] / all_depths[donors] * own_depths[gains]
-            edited[chance * before > after, taxon] = 0
-            edited[gains, taxon] = np.rint(reads).clip(1)
-        return np.where(edited.any(axis=1, keepdims=True), edited, counts)
-
-
-def _rescale(
-    counts: Ints, log_fold_change: Floats | None, depths: Ints, rng: np.random.Generator
-) -> Ints:
-    """Apply fold changes and reach the depths, adding no more noise than that takes.
-
-    A count that shrinks is thinned, as if the sample had been read less deeply. One that grows is
-    multiplied. Drawing all reads afresh would cost edited samples, and only those, their rare taxa.
-    """
-    factor = np.ones(counts.shape)
-    if log_fold_change is not None:
-        relevant = np.where(counts > 0, log_fold_change, -np.inf)
-        factor = np.exp(relevant - relevant.max(axis=1, keepdims=True))
-    factor *= (depths / (counts * factor).sum(axis=1))[:, None]
-    reads = counts * factor
-    shrinks = (factor < 1) & (counts > 0)
-    thinned = reads.copy()
-    thinned[shrinks] = rng.binomial(counts[shrinks], factor[shrinks])
-    reads = np.where(thinned.any(axis=1, keepdims=True), thinned, reads)
-
-    # Systematic rounding: unbiased in every cell, and exact in total.
-    running = reads.cumsum(axis=1)
-    running *= (depths / running[:, -1])[:, None]
-    edges = np.floor(running + rng.uniform(1e-5, 1 - 1e-5, (len(reads), 1))).astype(np.int64)
-    return np.diff(edges, axis=1, prepend=0)
+            counts = shift_presence(counts, request.presence_log_odds, self.counts, rng)
+        return resequence(counts, request.log_fold_change, depths, rng)

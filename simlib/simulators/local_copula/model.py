@@ -1,0 +1,98 @@
+"""The local copula as a simulator."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import cycle
+from typing import Self
+
+import numpy as np
+
+from simlib.arrays import Ints
+from simlib.simulators.editing import resequence, shift_presence
+from simlib.simulators.local_copula.deck import MOST_SAMPLES, Deck
+from simlib.simulators.local_copula.neighbourhoods import choose_size, divide, similarities
+from simlib.simulators.local_copula.unseen import FurtherReads
+from simlib.simulators.model import Model, Request, Template
+from simlib.simulators.options import check_option
+
+BATCH_CELLS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class LocalCopula(Model):
+    name = "local-copula"
+    label = "Local copula"
+    citation = "simlib's own method: random rotations within neighbourhoods of real samples."
+    abundance_moves_prevalence = True
+    supports_presence_effects = True
+    matches_by_construction = ("richness_welch", "richness_ks", "shannon_welch", "shannon_ks")
+
+    counts: Ints
+    neighbours: int
+    deck: Ints  # of each real sample; a template too large for one is divided at random
+    neighbourhood: Ints  # of each real sample, within its deck
+
+    @classmethod
+    def fit(cls, counts: Ints, template: Template, *, neighbours: int | None = None) -> Self:
+        """`neighbours` is the size of a neighbourhood, by default chosen for its novelty."""
+        if neighbours is not None:
+            check_option(cls.name, "neighbours", neighbours, 3, MOST_SAMPLES, whole=True)
+        n_decks = -(-len(counts) // MOST_SAMPLES)
+        deck = np.random.default_rng(0).permutation(len(counts)) % n_decks
+        neighbourhood = np.empty_like(deck)
+        for rows in _members(deck):
+            real = counts[rows]
+            similarity = similarities(real)
+            neighbours = neighbours or choose_size(real, Deck(real), similarity)
+            for label, members in enumerate(divide(similarity, neighbours)):
+                neighbourhood[rows[members]] = label
+        return cls(template, counts, int(neighbours or 0), deck, neighbourhood)
+
+    @cached_property
+    def _decks(self) -> list[tuple[Deck, list[Ints]]]:
+        return [
+            (Deck(self.counts[rows]), _members(self.neighbourhood[rows]))
+            for rows in _members(self.deck)
+        ]
+
+    @cached_property
+    def _further_reads(self) -> FurtherReads:
+        return FurtherReads(self.counts)
+
+    def draw(self, request: Request, rng: np.random.Generator) -> Ints:
+        counts = self._new_samples(len(request.library_sizes), rng)
+        change, log_odds = request.log_fold_change, request.presence_log_odds
+        own_depths = request.template_rows is not None
+        if own_depths and change is None and log_odds is None:
+            return counts
+
+        # Samples are not matched to the caller's depths: real depth goes with composition, so
+        # groups of different depth would then differ in null taxa.
+        depths = counts.sum(axis=1) if own_depths else request.library_sizes
+        if log_odds is not None:
+            counts = shift_presence(counts, log_odds, self.counts, rng)
+        grow = partial(self._further_reads, rng=rng)
+        step = max(BATCH_CELLS // counts.shape[1], 1)
+        for start in range(0, len(counts), step):
+            rows = slice(start, start + step)
+            own_change = None if change is None else change[rows]
+            counts[rows] = resequence(counts[rows], own_change, depths[rows], rng, grow)
+        return counts
+
+    def _new_samples(self, n: int, rng: np.random.Generator) -> Ints:
+        """Whole decks and a random part of the last, in random order: the rows are exchangeable."""
+        counts = np.empty((n, self.counts.shape[1]), dtype=np.int64)
+        free = rng.permutation(n)
+        for choice in cycle(rng.permutation(len(self._decks))):
+            deck, neighbourhoods = self._decks[choice]
+            rows, free = free[: deck.n_samples], free[deck.n_samples :]
+            counts[rows] = deck.deal(deck.rotate(neighbourhoods, rng))[
+                rng.permutation(deck.n_samples)[: len(rows)]
+            ]
+            if not len(free):
+                break
+        return counts
+
+
+def _members(labels: Ints) -> list[Ints]:
+    return [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]

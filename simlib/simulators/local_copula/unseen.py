@@ -1,0 +1,51 @@
+"""What more reads of a sample would show."""
+
+import numpy as np
+
+from simlib.arrays import Floats, Ints
+
+MOST_DISCOUNT = 0.9
+MOST_RATE = 1e15  # NumPy's Poisson sampler has a limit
+
+
+class FurtherReads:
+    """Continues each taxon's reads as a Poisson process, at a rate drawn given the count so far.
+
+    By Good and Turing, the taxa that a sample has not shown have a total rate equal to its number
+    of singletons. The taxa seen give up as much, in equal parts, as in a Pitman-Yor urn.
+    """
+
+    def __init__(self, counts: Ints) -> None:
+        # Denoisers discard singletons. Doubletons then stand in for them.
+        self.lone = 1 if 2 * (counts == 1).sum() >= (counts == 2).sum() else 2
+        # Robbins' estimate of a taxon's rate where it is absent: its singletons over its zeros.
+        lone, zeros = (counts == self.lone).sum(axis=0), (counts == 0).sum(axis=0)
+        self.weights = (lone + 0.5 * (zeros < len(counts))) / (zeros + 1)
+
+    def __call__(self, counts: Ints, factor: Floats, rng: np.random.Generator) -> Floats:
+        """The counts once each cell has been read `factor` times as long, where that exceeds 1."""
+        width = counts.shape[1]
+        absent, grows = counts == 0, factor > 1
+        singletons = np.count_nonzero(counts == self.lone, axis=1)
+        discount = np.minimum(singletons / (width - absent.sum(axis=1)), MOST_DISCOUNT)
+        reads = counts.astype(float)
+
+        cells = np.flatnonzero(grows & ~absent)
+        rate = rng.standard_gamma(counts.take(cells) - discount[cells // width])
+        reads.ravel()[cells] += _poisson(rate * (factor.take(cells) - 1), rng)
+
+        # An unseen taxon's rate is gamma. Its first read arrives at the time exp(wait / shape).
+        per_weight = singletons / np.maximum(absent @ self.weights, 1e-300)
+        cells = np.flatnonzero(grows & absent)
+        samples, taxa = np.divmod(cells, width)
+        shape, end = per_weight[samples] * self.weights[taxa], factor.take(cells)
+        wait = rng.standard_exponential(len(cells))
+        found = np.flatnonzero(wait < shape * np.log(end))
+        shape, arrival = shape[found], np.exp(wait[found] / shape[found])
+        rate = rng.standard_gamma(shape + 1) / arrival
+        reads.put(cells[found], 1 + _poisson(rate * (end[found] - arrival), rng))
+        return reads
+
+
+def _poisson(mean: Floats, rng: np.random.Generator) -> Ints:
+    return rng.poisson(np.clip(mean, 0, MOST_RATE))
