@@ -46,7 +46,7 @@ def filter_steps(
     if metadata is None and (select or one_per_subject):
         raise InputError("select and one_per_subject need metadata. Give a metadata file.")
     about = pd.DataFrame() if metadata is None else align_metadata(metadata, counts.index)
-    steps: list[tuple[str, int, int, int, int]] = [("input", 0, 0, *counts.shape)]
+    steps: list[tuple[Any, ...]] = [("input", 0, 0, *counts.shape)]
 
     def record(step: str, kept: pd.DataFrame) -> pd.DataFrame:
         samples, taxa = steps[-1][3:]

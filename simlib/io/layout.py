@@ -67,6 +67,7 @@ def interpret(
     taxa, samples = (rows, columns) if taxa_in == "rows" else (columns, rows)
     _set_aside_by_name(taxa, samples, metadata)
     notes += _set_aside_strangers(taxa)
+    _check_one_block(rows)
     _check_one_block(columns)
     if taxa.kept.sum() == 1 and taxa.text.any():
         raise InputError(
@@ -238,15 +239,15 @@ def _set_aside_strangers(taxa: _Side) -> list[str]:
     return []
 
 
-def _check_one_block(columns: _Side) -> None:
-    kept = np.flatnonzero(columns.kept)
-    between = kept[0] + np.flatnonzero(columns.text[kept[0] : kept[-1]])
+def _check_one_block(side: _Side) -> None:
+    kept = np.flatnonzero(side.kept)
+    between = kept[0] + np.flatnonzero(side.text[kept[0] : kept[-1]])
     if len(between):
         fewer = min(kept[kept < between[0]], kept[kept > between[0]], key=len)
         raise InputError(
-            f"The text column {columns.ids[between[0]]!r} parts {some(columns.ids[fewer])} from "
-            "the other numbers, so these may not be counts. List them in ignore, or else move "
-            "the text column to the end."
+            f"The text of {side.ids[between[0]]!r} parts {some(side.ids[fewer])} from the other "
+            f"numbers, so these {side.name} may not be counts. List them in ignore, or else "
+            "correct the text or move it to the end."
         )
 
 

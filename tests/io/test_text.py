@@ -187,10 +187,11 @@ def test_numeric_annotation_is_no_sample(small, file):
     assert "'length', 'Confidence', 'score2'" in str(loaded.notes)
 
 
-def test_numbers_beyond_a_text_column_are_queried(small, file):
+@pytest.mark.parametrize("flip", [False, True])
+def test_numbers_beyond_the_text_are_queried(small, file, flip):
     frame = small.T.assign(taxonomy=["a;b", "a;c", "a;d", "a;e"], support=[99, 80, 75, 100])
     with pytest.raises(InputError, match="parts 'support' from the other numbers"):
-        read_table(file(frame.to_csv()))
+        read_table(file((frame.T if flip else frame).to_csv()))
 
 
 def test_metadata_beside_the_taxa(small, file):
