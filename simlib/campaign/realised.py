@@ -39,7 +39,7 @@ def realised_effects(dataset: Dataset) -> pd.DataFrame:
 
 
 def realised_by_replicate(block: Iterable[Replicate]) -> pd.DataFrame:
-    """Means over each data set's causal taxa, counting a change in the requested way as positive."""
+    """Means over each data set's causal taxa, positive in the direction that was requested."""
     rows = []
     for replicate in block:
         taxa = realised_effects(replicate.dataset)

@@ -9,7 +9,7 @@ from pathlib import Path
 from simlib.jobs.frames import read_frames
 from simlib.jobs.work import block_range
 
-_EVERY = 20  # seconds
+_EVERY = 10  # seconds
 _BESIDE_THE_METHOD = 0.01  # seconds to draw a data set, roughly
 
 
@@ -21,13 +21,14 @@ class Progress:
         self.seconds: dict[str, float] = {}
 
     def line(self, elapsed: float) -> str | None:
-        """None until a block has finished, and after all have."""
-        for file in [file for file in self.waiting if file.exists()]:
+        """None unless a block has finished since the last line, and others have not."""
+        finished = [file for file in self.waiting if file.exists()]
+        for file in finished:
             method, runs = self.waiting.pop(file), read_frames(file, "runs")["runs"]
             cost = runs["seconds"].sum() + _BESIDE_THE_METHOD * len(runs)
             self.runs[method] += len(runs)
             self.seconds[method] = self.seconds.get(method, 0) + cost
-        if not self.runs or not self.waiting:
+        if not finished or not self.waiting:
             return None
         done, spent = self.runs.total(), sum(self.seconds.values())
         rates = {method: self.seconds[method] / count for method, count in self.runs.items()}

@@ -80,6 +80,7 @@ def _stored(item: Item, folder: Path) -> dict[str, Any]:
     content = {"kind": type(item).__name__.lower(), **vars(item)}
     if isinstance(item, Plate):
         item.save(folder)
+        content["inches"] = item.figure.get_figwidth()
         del content["figure"], content["numbers"]
     if isinstance(item, Table):
         content["cells"] = item.cells.astype(str).fillna("").to_dict("split", index=False)

@@ -20,8 +20,8 @@ def paragraphs(results: Results) -> Iterator[Paragraph]:
     settings = results.settings
     designs = [point.design for point in settings.grid]
     yield Paragraph(
-        f"To measure the false discovery rate and power of {counted(len(results.methods), 'method')}"
-        f" on counts that resemble {listed(settings.template)}.",
+        "To measure the false discovery rate and power of "
+        f"{counted(len(results.methods), 'method')} on counts that resemble {listed(settings.template)}.",
         "Aims",
     )
     yield Paragraph(_data(results, designs), "Data-generating mechanisms")

@@ -73,7 +73,7 @@ def _verdicts(results: Results) -> Iterator[str]:
         verb = "controls" if len(controlling) == 1 else "control"
         yield f"{listed(controlling)} {verb} the FDR{everywhere}."
     else:
-        yield f"No method is shown to control the FDR{everywhere}."
+        yield f"No method is shown to control the FDR{' throughout' * (total > 1)}."
     if open_cases:
         yield f"Undecided, and never inflated: {listed(open_cases)}. More replicates would tell."
     yield from inflated

@@ -1,0 +1,151 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import simlib
+from simlib.campaign import DESIGNS, Scenario, draw_dataset
+from simlib.campaign.dataset import replicates_of
+from simlib.campaign.realised import realised_by_replicate, realised_effects
+
+SMALLEST = {"random-taxa": {}, "named-taxa": {"taxa": {"t1": 1, "t4": -2}}}
+
+
+@pytest.fixture(scope="module")
+def model(table):
+    return simlib.fit(table, "midasim-parametric")
+
+
+def layout(model, seed=1, **settings):
+    return Scenario(**settings).draw(model.template, np.random.default_rng(seed))
+
+
+@pytest.mark.parametrize("name", list(DESIGNS))
+def test_every_design_keeps_the_contract(model, name):
+    design = DESIGNS[name].parse({"n_samples": 40} | SMALLEST.get(name, {}))
+    dataset, again = (draw_dataset(model, design, 3) for _ in range(2))
+    pd.testing.assert_frame_equal(dataset.counts, again.counts)
+    assert len(dataset.counts) == 40
+    assert dataset.metadata.index.equals(dataset.counts.index)
+    assert list(dataset.truth.index) == list(dataset.counts.columns)
+    assert dataset.truth["causal"].equals(dataset.truth["kind"] != "none")
+    assert dataset.truth["causal"].any()
+    assert type(design).parse(design.plain()) == design
+    assert "40 samples" in " ".join(design.describe()).format(**design.plain())
+
+
+def test_the_default_is_the_papers_design(model):
+    drawn = layout(model, n_samples=200, n_causal=20, effect=1.5, pool=30)
+    truth, metadata = drawn.truth, drawn.metadata
+    assert metadata.value_counts().tolist() == [50] * 4
+    assert (truth["causal"].sum(), truth["confounded"].sum()) == (20, 10)
+    assert (truth["causal"] & truth["confounded"]).sum() == 5
+    changed = truth["causal"] | truth["confounded"]
+    assert pd.Series(model.template.mean_abundance).rank(ascending=False)[changed.array].max() <= 30
+    expected = np.outer(metadata["X1"], 1.5 * truth["causal"])
+    expected += np.outer(metadata["X2"], truth["confounded"])
+    np.testing.assert_array_equal(drawn.arguments["log_fold_change"], expected)
+
+
+@pytest.mark.parametrize("null", [{"n_causal": 0}, {"effect": 0}])
+def test_the_global_null_has_no_causal_taxon(model, null):
+    assert not layout(model, **null).truth["causal"].any()
+
+
+def test_strata_are_ordered_by_abundance(model):
+    def abundances(pool):
+        truths = (
+            layout(model, seed, pool=pool, n_causal=5, confounder="none") for seed in range(9)
+        )
+        return np.concatenate([model.template.mean_abundance[t.truth["causal"]] for t in truths])
+
+    assert abundances("abundant").min() > abundances("middle").max()
+    assert abundances("middle").min() > abundances("rare").max()
+
+
+def test_group_sizes_and_directions_are_exact(model):
+    drawn = layout(model, case_share=0.2, share_up=0.3)
+    assert drawn.metadata["X1"].sum() == 20
+    assert np.sign(drawn.truth["size"]).value_counts()[[1, -1]].tolist() == [3, 7]
+
+
+@pytest.mark.parametrize("kind", [{}, {"case_share": 0.3}, {"variable": "continuous"}])
+def test_a_hidden_confounder_has_the_requested_correlation(model, kind):
+    drawn = layout(model, n_samples=4000, confounder="hidden", confounder_correlation=0.5, **kind)
+    assert list(drawn.metadata) == ["X1"]
+    assert drawn.metadata["X1"].corr(drawn.hidden["X2"]) == pytest.approx(0.5, abs=0.03)
+
+
+def test_depth_differs_between_groups(model):
+    dataset = draw_dataset(model, Scenario(n_samples=2000, depth=5000, depth_ratio=3), 1)
+    medians = dataset.counts.sum(axis=1).groupby(dataset.metadata["X1"]).median()
+    np.testing.assert_allclose(medians, [5000, 15000], rtol=0.06)
+
+
+def test_measurement_bias_is_the_same_in_every_sample_and_is_no_effect(model):
+    drawn = layout(model, n_causal=0, confounder="none", bias_sd=1)
+    matrix = drawn.arguments["log_fold_change"]
+    assert (matrix == matrix[0]).all()
+    assert matrix[0].std() == pytest.approx(1, abs=0.3)
+    assert not drawn.truth["causal"].any()
+
+
+def test_an_effect_on_prevalence_leaves_the_abundance_of_present_taxa(model):
+    design = Scenario(n_samples=4000, effect_on="prevalence", effect=-2, confounder="none")
+    dataset = draw_dataset(model, design, 1)
+    assert realised_effects(dataset)["prevalence_change"].mean() < -0.15
+    counts, causal = dataset.counts, dataset.truth["causal"]
+    ratios = counts.loc[:, causal].div(counts.loc[:, ~causal].sum(axis=1), axis=0)
+    means = np.log(ratios[ratios > 0]).groupby(dataset.metadata["X1"]).mean()
+    assert abs((means.loc[1] - means.loc[0]).mean()) < 0.2
+
+
+@pytest.mark.parametrize("within", [False, True])
+def test_visits_of_a_subject_are_alike(model, within):
+    design = Scenario(
+        n_samples=1200,
+        n_causal=0,
+        visits=2,
+        subject_correlation=0.7,
+        variable_within_subject=within,
+    )
+    dataset = draw_dataset(model, design, 1)
+    assert (dataset.metadata.groupby("subject")["X1"].nunique() == 1 + within).all()
+    shares = (dataset.counts["t1"] / dataset.counts.sum(axis=1)).rank().to_numpy()
+    assert 0.5 < np.corrcoef(shares[::2], shares[1::2])[0, 1] < 0.85
+
+
+def test_the_realised_effect_is_the_requested_one_in_common_taxa(model):
+    design = Scenario(n_causal=4, n_confounded=4, n_shared=2, pool=12, share_up=0.5, effect=1.0)
+    effects = realised_by_replicate(replicates_of(model, design, range(1, 41), 1)).mean()
+    assert effects["requested"] == 1
+    assert effects["realised_common"] == pytest.approx(1, abs=0.12)
+
+
+def test_a_data_set_does_not_depend_on_its_block(model):
+    [alone] = replicates_of(model, Scenario(), range(3, 4), 1)
+    *earlier, among_others = replicates_of(model, Scenario(), range(1, 4), 1)
+    pd.testing.assert_frame_equal(alone.dataset.counts, among_others.dataset.counts)
+    assert alone.method_seed == among_others.method_seed != earlier[0].method_seed
+    assert not alone.dataset.counts.equals(earlier[0].dataset.counts)
+
+
+def test_the_filter_keeps_a_taxon_at_exactly_its_threshold(model):
+    dataset = draw_dataset(model, Scenario(n_samples=35), 1)
+    assert list(dataset.tested) == list(dataset.counts.columns[(dataset.counts > 0).sum() >= 7])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"n_samples": 50, "visits": 4}, "multiple of visits"),
+        ({"subject_correlation": 0.3}, "needs visits"),
+        ({"n_samples": 10, "case_share": 0.1}, "1 cases"),
+        ({"case_share": 0.1, "confounder_correlation": 0.6}, "at most 0.33"),
+        ({"confounder": "none", "confounder_correlation": 0.2}, "needs a confounder"),
+        ({"pool": "top"}, "most abundant"),
+        ({"pool": 12}, "needs 15 taxa"),
+    ],
+)
+def test_impossible_designs_are_refused(model, settings, message):
+    with pytest.raises(simlib.InputError, match=message):
+        draw_dataset(model, Scenario.parse(settings), 1)

@@ -1,0 +1,95 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+import simlib
+from simlib.io import read_metadata
+
+MINE = """
+import pandas as pd
+
+def run(counts, metadata, *, seed, **rest):
+    if seed % 2:
+        raise ValueError("<b>odd</b> seed")
+    return pd.DataFrame({"p": 0.001}, index=counts.columns)
+"""
+
+
+def study(**campaign):
+    settings = {"simulator": "dirichlet-multinomial", "replicates": 12, "effect": 2}
+    return {
+        "templates": {"gut": {"table": "table.tsv"}},
+        "campaigns": {"007": settings | {"methods": ["linda"]} | campaign},
+    }
+
+
+def results(folder, name="summary"):
+    table = pd.read_csv(folder / "results" / "da" / f"{name}.tsv", sep="\t")
+    return table.drop(columns=table.filter(like="seconds"))
+
+
+@pytest.fixture
+def folder(tmp_path, table):
+    table.to_csv(tmp_path / "table.tsv", sep="\t")
+    return tmp_path
+
+
+def test_a_campaign_runs_from_the_table_to_the_report(run, folder):
+    (folder / "mine.py").write_text(MINE)
+    config = study(methods=["linda", {"name": "mine", "function": "mine.py:run"}], export=True)
+    assert "report.html" in run(folder, config)
+
+    # The summary is what a user gets by hand from the exported data sets.
+    shares = []
+    for exported in (folder / "results/da/datasets/007/scenario-1").iterdir():
+        truth = pd.read_csv(exported / "truth.tsv", sep="\t", index_col=0).query("tested")
+        counts = simlib.read_table(exported / "counts.tsv")[truth.index]
+        metadata = read_metadata(exported / "metadata.tsv")
+        q = simlib.da.run(counts, metadata, method="linda", variable="X1", covariates=["X2"])["q"]
+        causal = truth["causal"]
+        shares.append(
+            (((q <= 0.2) & ~causal).sum() / max(1, (q <= 0.2).sum()), (q <= 0.2)[causal].mean())
+        )
+    by_hand = pd.DataFrame(shares)
+    linda, mine = (row for _, row in results(folder).iterrows())
+    assert list(linda[["fdr", "power"]]) == pytest.approx(list(by_hand.mean()))
+    assert list(linda[["fdr_se", "power_se"]]) == pytest.approx(list(by_hand.sem()))
+
+    assert 0 < mine["failed"] == results(folder, "failures")["datasets"].sum() < 12
+    assert mine["power"] == pytest.approx(1 - mine["failed"] / 12)
+    page = (folder / "results" / "report.html").read_text()
+    assert f"mine failed on {mine['failed']} of 12 data sets" in page
+    assert "&lt;b&gt;odd&lt;/b&gt; seed" in page
+    assert "Nothing to be done" in run(folder, config)
+
+
+def test_a_misspelt_key_is_all_that_the_run_prints(run, folder):
+    printed = run(folder, study(n_casual=3), succeeds=False)
+    assert printed.startswith("Error: campaigns.007: Unknown key 'n_casual'.")
+    assert len(printed.splitlines()) == 1
+
+
+@pytest.mark.slow
+def test_a_grown_study_equals_a_fresh_one_and_going_back_is_not_stale(
+    run, folder, tmp_path_factory
+):
+    run(folder, study())
+    small = results(folder)
+    finished = {file: file.stat().st_mtime_ns for file in folder.glob("results/work/trials/*/*")}
+    grown = study(replicates=20, methods=["ldm-clr", "linda"])
+    run(folder, grown)
+    assert {file: file.stat().st_mtime_ns for file in finished} == finished
+    blocks = sorted(file.stem for file in folder.glob("results/work/trials/*/*"))
+    assert blocks == ["1-12", "1-20", "13-20"]
+
+    fresh = tmp_path_factory.mktemp("fresh")
+    shutil.copy(folder / "table.tsv", fresh)
+    grown["campaigns"]["007"]["block_size"] = 15
+    run(fresh, grown, "-c1")
+    for name in ("summary", "replicates", "taxa", "effects", "calibration"):
+        pd.testing.assert_frame_equal(results(folder, name), results(fresh, name), check_exact=True)
+
+    shutil.rmtree(folder / ".snakemake")
+    assert "Running" not in run(folder, study())
+    pd.testing.assert_frame_equal(results(folder), small)
