@@ -1,6 +1,6 @@
 """The gLV engine beside MiSDEED 1.0.3: `PYTHONPATH=FOLDER_WITH_MISDEED python -m benchmarks.glv`.
 
-Both get the same random community. Time is for 100 individuals at 100 time points, with noise and
+Both get the same random communities. Time is for 100 individuals at 100 time points, with noise and
 100,000 reads a sample, up to absolute abundances, proportions and reads in memory. Error is the
 mean Bray-Curtis distance of noiseless runs from a tight ODE solution, at the last time point.
 """
@@ -21,7 +21,7 @@ from simlib.dynamics import System, random_system
 INDIVIDUALS, POINTS, DT, READS, NOISE_SD = 100, 100, 0.01, 100_000, 0.1
 TIMES = DT * np.arange(POINTS)
 SPEED_TARGETS = {20: 30, 200: 8, 1000: 4}
-ACCURACY_STARTS = 10
+COMMUNITIES, STARTS = 5, 4  # for the error
 
 
 def cohort(system: System) -> object:
@@ -63,17 +63,24 @@ def error(ends: Floats, exact: Floats) -> float:
     return float((np.abs(ends - exact).sum(axis=1) / (ends + exact).sum(axis=1)).mean())
 
 
-def row(size: int, with_peer: bool) -> str:
-    system = random_system(size, seed=size)
-    starts = np.random.default_rng(2).lognormal(size=(ACCURACY_STARTS, size))
+def errors(size: int, seed: int, with_peer: bool) -> tuple[float, float]:
+    rng = np.random.default_rng(seed)
+    system, starts = random_system(size, seed=rng), rng.lognormal(size=(STARTS, size))
     exact = exact_ends(system, starts)
-    our_error = error(system.simulate(starts, TIMES, dt=DT).absolute[:, -1], exact)
+    ours = error(system.simulate(starts, TIMES, dt=DT).absolute[:, -1], exact)
+    if not with_peer:
+        return ours, np.nan
+    runs = [in_misdeed(system, start).generate(noise_var=0, dt=DT) for start in starts]
+    return ours, error(np.array([absolute["taxa"][-1] for absolute, _, _ in runs]), exact)
+
+
+def row(size: int, with_peer: bool) -> str:
+    our_error, their_error = np.mean([errors(size, k, with_peer) for k in range(COMMUNITIES)], 0)
+    system = random_system(size, seed=size)
     ours = seconds(lambda: cohort(system), repeats=5)
     if not with_peer:
         return f"| {size:,} | {ours:.3f} | | | {our_error:.1e} | | |"
     theirs = seconds(lambda: misdeed_cohort(system), repeats=3)
-    runs = [in_misdeed(system, start).generate(noise_var=0, dt=DT) for start in starts]
-    their_error = error(np.array([absolute["taxa"][-1] for absolute, _, _ in runs]), exact)
     return (
         f"| {size:,} | {ours:.3f} | {theirs:.2f} | {theirs / ours:.1f} ({SPEED_TARGETS[size]}) "
         f"| {our_error:.1e} | {their_error:.1e} | {their_error / our_error:.0f} (100) |"

@@ -4,8 +4,8 @@ The per-capita rate is `a - s z`, where `s` is self-limitation and `a` is all th
 `a` that is a logistic equation, which is solved exactly, with `a` taken at the midpoint. So the
 method is of second order, never crosses zero, and is stable however strong `s` is.
 
-The midpoint state need only be of first order, so it is predicted from the last midpoint's
-interactions. A substep then costs one matrix product.
+The midpoint state is predicted from the interactions at the last two midpoints, so a substep costs
+one matrix product.
 """
 
 from collections.abc import Iterator
@@ -60,10 +60,9 @@ class Drift:
         ):
             self.matrix = self.matrix.astype(np.float32)
         self.substep = np.full(n, np.inf)
-        self.felt = np.zeros(
-            (n, system.size), self.matrix.dtype
-        )  # interactions at the last midpoint
-        self.age = np.full(n, np.inf)  # how long ago that was
+        # The interactions at the last midpoint, their rate of change, and how long ago that was.
+        self.felt, self.trend = np.zeros((2, n, system.size), self.matrix.dtype)
+        self.age = np.full(n, np.inf)
 
     def forget(self) -> None:
         """After a jump, the last midpoint predicts nothing."""
@@ -94,11 +93,10 @@ class Drift:
             rows: Rows = slice(None) if left.all() else np.flatnonzero(left)
             # Equal substeps, so that no sliver is left at the end.
             step = left[rows] / np.maximum(1, np.ceil(left[rows] / self.substep[rows]))
-            first = middle = outside[rows]
+            middle = outside[rows]
             if slope is not None:
-                first = first + slope[rows] * (length - left[rows])[:, None]
-                middle = first + slope[rows] * (step / 2)[:, None]
-            change, error = self._try(log[rows], rows, step, first, middle)
+                middle = middle + slope[rows] * (length - left[rows] + step / 2)[:, None]
+            change, error = self._try(log[rows], rows, step, middle)
             self.substep[rows] = step * np.clip(0.9 * np.sqrt(self.tolerance / error), 0.2, 2)
             rejected = error > self.tolerance
             self.age[rows] = np.where(rejected, np.inf, step / 2)
@@ -115,9 +113,7 @@ class Drift:
         for row in np.flatnonzero(left):
             yield Failure(row, "stalled", time + length - left[row], log[row].argmax())
 
-    def _try(
-        self, log: Floats, rows: Rows, step: Floats, first: Floats, middle: Floats
-    ) -> tuple[Floats, Floats]:
+    def _try(self, log: Floats, rows: Rows, step: Floats, outside: Floats) -> tuple[Floats, Floats]:
         """The fall in log abundance over one substep, and each individual's error estimate."""
         abundance = np.exp(log)
         crowding = self.limitation[rows] * abundance
@@ -125,21 +121,26 @@ class Drift:
         if stale.any():
             renewed = np.arange(len(self.age))[rows][stale]
             self.felt[renewed], self.age[renewed] = self._interactions(abundance[stale], renewed), 0
-        early = first + self.felt[rows]
-        halfway = _logistic(early, crowding, step / 2)
+            self.trend[renewed] = 0
+        age, span = (time[:, None].astype(self.felt.dtype) for time in (self.age[rows], step))
+        early = self.trend[rows] * (age + span / 4)
+        early += self.felt[rows]
+        halfway = _logistic(outside + early, crowding, step / 2)
         halfway += 1
         np.divide(abundance, halfway, out=halfway)
         for columns in self.closed:
             total = halfway[:, columns].sum(axis=1, keepdims=True)
             halfway[:, columns] /= np.where(total > 0, total, 1)
-        self.felt[rows] = felt = self._interactions(halfway, rows)
-        rate = middle + felt
-        change = _logistic(rate, crowding, step)
+        felt = self._interactions(halfway, rows)
+        trend = felt - self.felt[rows]
+        trend /= age + span / 2
+        self.felt[rows], self.trend[rows] = felt, trend
+        change = _logistic(outside + felt, crowding, step)
         np.log1p(change, out=change)
-        early -= rate
-        early *= abundance > 0
-        # The step times the change in the rate over half of it.
-        error = np.abs(early, out=early).max(axis=1) * step**2 / (step + 2 * self.age[rows])
+        # The step times the change in the interactions over half of it.
+        trend *= abundance > 0
+        error = np.abs(trend, out=trend).max(axis=1) * step**2 / 2
+        error[np.isnan(error)] = np.inf
         if not max(change.max(), -change.min()) < _MAX_CHANGE:
             error[~(np.abs(change).max(axis=1) < _MAX_CHANGE)] = np.inf
         return change, error

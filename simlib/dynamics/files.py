@@ -113,7 +113,8 @@ def write_study(study: Study, folder: str | Path) -> None:
     for node in (node.name for node in system.nodes):
         write_table(study.counts(node), folder / "counts" / f"{node}.tsv")
         write_tsv(study.proportions(node), folder / "proportions" / f"{node}.tsv", index=True)
-        write_tsv(study.absolute(node), folder / "absolute" / f"{node}.tsv", index=True)
+        if not system.node(node).compositional:
+            write_tsv(study.absolute(node), folder / "absolute" / f"{node}.tsv", index=True)
     write_tsv(study.metadata, folder / "metadata.tsv", index=True)
     write_tsv(study.status, folder / "status.tsv")
     write_system(system, folder / "truth", study.subjects["subject"].tolist())

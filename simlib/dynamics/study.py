@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from simlib.arrays import Bools, Ints, Seed
 from simlib.dynamics.checks import check_size, increasing
 from simlib.dynamics.course import Course
+from simlib.dynamics.parts import Node
 from simlib.dynamics.protocol import Protocol
 from simlib.dynamics.sampling import MAX_DEPTH
 from simlib.dynamics.simulation import OnFailure, simulate
@@ -52,7 +53,10 @@ def _follow(system: System, protocol: Protocol, seed: int, on_failure: OnFailure
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Tables have the same samples in rows, in the same order. Failed samples are in none."""
+    """Tables have the same samples in rows, in the same order. Failed samples are in none.
+
+    `node` is the first node by default.
+    """
 
     protocol: Protocol
     course: Course  # its system has each individual's own parameters
@@ -72,6 +76,8 @@ class Study:
         return self._table(self.course.proportions, node)
 
     def absolute(self, node: str | None = None) -> pd.DataFrame:
+        if self._node(node).compositional:
+            raise InputError("A compositional node has proportions, and no absolute abundances.")
         return self._table(self.course.absolute, node)
 
     @cached_property
@@ -148,10 +154,15 @@ class Study:
                 )
                 change = (treated - other).sum(axis=0, where=both) / pairs
             frame[f"log_fold_change_{column}"] = change.T.ravel()
+        closed = frame["node"].isin([node.name for node in self.system.nodes if node.compositional])
+        frame.loc[closed, "log_fold_change_absolute"] = np.nan
         return frame.assign(pairs=pairs.T.ravel())
 
+    def _node(self, name: str | None) -> Node:
+        return self.system.nodes[0] if name is None else self.system.node(name)
+
     def _table(self, values: NDArray, name: str | None) -> pd.DataFrame:
-        node = self.system.nodes[0] if name is None else self.system.node(name)
+        node = self._node(name)
         block = values[self.course.taken, self.system.columns(node.name)]
         return pd.DataFrame(block, self.metadata.index, list(node.labels))
 

@@ -55,7 +55,7 @@ def _study_items(name: str, study: Study, figures: FigureSettings) -> Iterator[I
         yield glv_figures.stacked_bars(study, node.name, figures.individuals, plate)
     yield glv_figures.trajectories(study, figures.pca, f"{name}-pca")
     if study.protocol.effect is not None:
-        yield glv_figures.true_effects(study.true_effects, f"{name}-effects")
+        yield glv_figures.true_effects(study, f"{name}-effects")
 
 
 def _design(study: Study) -> str:
@@ -73,7 +73,7 @@ def _design(study: Study) -> str:
 
 
 def _effect(study: Study, node: str) -> str:
-    truth, effects = (table[table["node"] == node] for table in (study.truth, study.true_effects))
+    truth = study.truth.query("node == @node")
     if not truth["reached"].any():
         return f"The treatment of the cases cannot reach {node}."
     pushed, end = np.count_nonzero(truth["response"]), study.course.times[-1]
@@ -82,12 +82,13 @@ def _effect(study: Study, node: str) -> str:
         if pushed
         else f"The treatment can reach {node} only through interactions."
     )
-    changes = effects.loc[effects["time"] == end, "log_fold_change_absolute"].dropna()
+    scale, effects = glv_figures.effects_on(study, node)
+    changes = effects.iloc[-1].dropna()
     if len(changes):
         moved = (changes.abs() >= np.log(_NOTABLE_FOLD)).sum()
         text += (
-            f" At time {end:g}, it has changed {moved:,} of {len(changes):,} by a factor of "
-            f"{_NOTABLE_FOLD:g} or more."
+            f" At time {end:g}, it has changed the {scale} abundance of {moved:,} of "
+            f"{len(changes):,} by a factor of {_NOTABLE_FOLD:g} or more."
         )
     last = np.flatnonzero(study.course.taken[:, -1])[:_MOST_COMPARED]
     cases = study.cases[last]

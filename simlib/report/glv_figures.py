@@ -28,10 +28,12 @@ def stacked_bars(study: Study, node: str, individuals: int, name: str) -> Plate:
     metadata = study.metadata[study.metadata["subject"].isin(chosen["subject"])]
     counts = study.counts(node).loc[metadata.index]
     shares = counts.div(counts.sum(axis=1), axis=0)
-    named = shares.mean().nlargest(_NAMED).index
+    named = shares.columns[shares.columns.isin(shares.mean().nlargest(_NAMED).index)]
     columns = min(len(chosen), max(2, min(individuals, 3)))
     figure, axes = style.panels(-(-len(chosen) // columns), columns, (3.6, 2.7), sharey=True)
-    times = study.course.times
+    key_width = 0.7 + 0.068 * max(len(_shown(label)) for label in named)
+    figure.set_figwidth(figure.get_figwidth() + key_width)
+    effect, times = study.protocol.effect, study.course.times
     left, right = _bar_edges(times)
     for axis, (row, person) in zip(axes.flat, chosen.iterrows(), strict=False):
         own = shares[metadata["subject"] == person["subject"]]
@@ -47,7 +49,8 @@ def stacked_bars(study: Study, node: str, individuals: int, name: str) -> Plate:
             bottom = top
         marks = [p for p in study.system.interventions if _acts_on(p, row)]
         for level, part in enumerate(marks):
-            _mark(axis, part, times, 1.04 + 0.11 * level)
+            what = "treatment" if effect and part.name == effect.name else part.name
+            _mark(axis, part, f"{what} ({part.node})", times, 1.04 + 0.11 * level)
         axis.set(xlim=(left[0], right[-1]), xlabel="Time", yticks=np.linspace(0, 1, 5))
         axis.set_title(person["subject"] + (f" ({person[kind]})" if kind else ""))
         axis.spines["left"].set_bounds(0, 1)
@@ -56,7 +59,7 @@ def stacked_bars(study: Study, node: str, individuals: int, name: str) -> Plate:
         axis.set_ylabel("Share of reads")
     for axis in axes.flat[len(chosen) :]:
         axis.set_visible(False)
-    style.legend_below(figure, axes.flat)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside right center", reverse=True)
     numbers = shares.rename_axis(columns="element").stack().rename("share").reset_index()
     caption = "One bar for each sample."
     if study.system.interventions:
@@ -97,22 +100,29 @@ def trajectories(study: Study, show: str, name: str) -> Plate:
     return Plate(name, "Trajectories", caption, figure, pd.concat(frames).reset_index())
 
 
-def true_effects(effects: pd.DataFrame, name: str) -> Plate:
-    figure, axes = _node_panels(effects["node"].nunique())
-    for axis, (node, rows) in zip(axes, effects.groupby("node", sort=False), strict=True):
-        lines = rows.pivot(index="time", columns="element", values="log_fold_change_absolute")
+def effects_on(study: Study, node: str) -> tuple[str, pd.DataFrame]:
+    """The scale on which a node's true effects are known, and those effects, times by elements."""
+    scale = "relative" if study.system.node(node).compositional else "absolute"
+    rows = study.true_effects[study.true_effects["node"] == node]
+    return scale, rows.pivot(index="time", columns="element", values=f"log_fold_change_{scale}")
+
+
+def true_effects(study: Study, name: str) -> Plate:
+    figure, axes = _node_panels(len(study.system.nodes))
+    for axis, node in zip(axes, study.system.nodes, strict=True):
+        scale, lines = effects_on(study, node.name)
         largest = lines.abs().max().nlargest(_LABELLED)
         axis.plot(lines, color="#BBBBBB", lw=0.7)
         for position, element in enumerate(largest.index[largest > 1e-3]):
             axis.plot(lines[element], color=style.PALETTE[position], label=_shown(element))
         if (largest > 1e-3).any():
             axis.legend(fontsize=7.5, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
-        axis.set(title=node, xlabel="Time", ylabel="Natural-log fold change")
+        axis.set(title=node.name, xlabel="Time", ylabel=f"Change in ln({scale} abundance)")
     caption = (
-        "The mean change in absolute abundance of the cases, against the same people rerun "
+        "The mean change in the cases, against the same people rerun "
         "untreated with the same noise. A line is one element; those that move most are named."
     )
-    return Plate(name, "True effects over time", caption, figure, effects)
+    return Plate(name, "True effects over time", caption, figure, study.true_effects)
 
 
 def _grouping(study: Study) -> str | None:
@@ -146,7 +156,7 @@ def _acts_on(part: Intervention, individual: int) -> bool:
     return bool((part.response[individual] if part.response.ndim == 2 else part.response).any())
 
 
-def _mark(axis: Any, part: Intervention, times: Floats, height: float) -> None:
+def _mark(axis: Any, part: Intervention, label: str, times: Floats, height: float) -> None:
     given = part.doses != 0
     if part.kind == "pulse":
         begins = part.times[given & (part.times >= times[0]) & (part.times <= times[-1])]
@@ -158,8 +168,7 @@ def _mark(axis: Any, part: Intervention, times: Floats, height: float) -> None:
         axis.hlines(np.full(len(begins), height), begins, edges[1:][given], style.REAL, lw=2)
     if len(begins):
         side = "right" if begins[0] > times[0] + 0.7 * np.ptp(times) else "left"
-        label = _shown(f"{part.name} ({part.node})")
-        axis.text(begins[0], height + 0.02, label, fontsize=7.5, ha=side, va="bottom")
+        axis.text(begins[0], height + 0.02, _shown(label), fontsize=7.5, ha=side, va="bottom")
 
 
 def _pca(values: Floats) -> tuple[Floats, Floats]:
