@@ -39,7 +39,10 @@ def numbers(name: str, values: ArrayLike) -> Floats:
         array = np.asarray(values, dtype=float)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be an array of numbers.") from None
-    if not np.isfinite(array).all():
+    usable = np.isfinite(array)
+    if name == "location":  # of a taxon without reads, it is the log of zero
+        usable |= array == -np.inf
+    if not usable.all():
         raise InputError(f"{name} has missing or infinite values. Give a number for each entry.")
     return array
 

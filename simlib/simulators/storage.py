@@ -24,11 +24,13 @@ def write(path: str | Path, simulator: str, fields: dict[str, Any]) -> None:
 def read(path: str | Path) -> tuple[str, dict[str, Any]]:
     """The simulator's name and its fields."""
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        with zipfile.ZipFile(path) as zipped:
+            size = sum(member.file_size for member in zipped.infolist())
+        if size > MAX_BYTES:
+            raise InputError(f"{path} unpacks to over {MAX_BYTES >> 30} GiB: it is no model.")
+        with np.load(path, allow_pickle=False) as archive:
             if archive["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path} was saved by a newer simlib. Upgrade to open it.")
-            if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
-                raise InputError(f"{path} unpacks to over {MAX_BYTES >> 30} GiB: it is no model.")
             arrays = {name: np.asarray(archive[name]) for name in archive}
         fields = {name: a.item() if a.ndim == 0 else a for name, a in arrays.items()}
         del fields["format_version"]

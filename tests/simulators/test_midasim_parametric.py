@@ -130,6 +130,13 @@ def test_locations_match_r_whatever_their_common_shift(with_rs_parameters):
     np.testing.assert_allclose(changed.mu, EFFECT.mu, atol=1e-7)
 
 
+def test_locations_with_a_taxon_without_reads():
+    model = simlib.fit(COUNTS.assign(t40=0), "midasim-parametric")
+    np.testing.assert_allclose(model.modify(location=model.mu + 1).mu, model.mu)
+    with pytest.raises(InputError, match="no reads of 't40'"):
+        model.modify(location=FIT.mu)
+
+
 def test_fold_changes_means_and_sample_means_are_one_modification(model):
     options = {"library_sizes": model.template.depths, "seed": 1}
     expected = model.modify(mean_abundance=EFFECT.target_mean).simulate(**options)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, softmax
 
 from simlib.arrays import Floats, Ints
-from simlib.errors import InputError
+from simlib.errors import InputError, some
 from simlib.simulators import arguments
 from simlib.simulators.midasim import gengamma, margins, shape
 from simlib.simulators.midasim.base import Midasim, fit_factors
@@ -90,7 +90,14 @@ class Parametric(Midasim):
         if location is not None:
             if mean_abundance is not None:
                 raise InputError("location and mean_abundance set the same thing. Give only one.")
-            seen = old > 0
+            seen = location > -np.inf
+            if (absent := seen & (old == 0)).any():
+                raise InputError(
+                    f"The model has no reads of {some(self.taxon_index[absent])}. "
+                    "Leave their location at minus infinity."
+                )
+            if not seen.any():
+                raise InputError("location must be finite for at least one taxon.")
             mean_abundance = np.zeros(len(old))
             mean_abundance[seen] = softmax(np.log(old[seen]) + location[seen] - self.mu[seen])
         if mean_abundance is None:
