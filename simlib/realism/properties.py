@@ -9,7 +9,7 @@ from simlib.realism.tables import aligned
 
 PROPERTIES = {
     "prevalence_error": "Prevalence: mean error",
-    "variance_ratio": "Variance at a given mean: ratio",
+    "variance_ratio": "Variance: ratio to real",
     "mean_variance_slope": "Mean-variance slope",
     "correlation_slope": "Taxon-taxon correlation: share kept",
     "richness_depth_correlation": "Richness against depth: rank correlation",

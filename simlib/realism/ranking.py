@@ -34,24 +34,24 @@ def clearly_above(scores: pd.DataFrame, first: str, second: str) -> bool:
 def rank(scores: pd.DataFrame) -> pd.DataFrame:
     """Order the simulators of `scores` (a row for each simulator and split), best first.
 
-    The lowest AUC leads. Those not clearly above it share its `rank`, and go by how near their
-    novelty is to 1. Simulators that are `too_close` to their training samples come after all
-    others. The control comes last, with no rank.
+    The lowest AUC leads. The next ones share its `rank`, up to the first that is clearly above it,
+    and go by how near their novelty is to 1. Simulators that are `too_close` to their training
+    samples come after all others. The control comes last, with no rank.
     """
     summary = mean_scores(scores)
     summary["too_close"] = summary["novelty"] < LEAST_NOVELTY
     entrants = summary.drop(index=COPY, errors="ignore")
     ranks: dict[str, int] = {}
     for _, group in entrants.groupby("too_close"):
-        waiting = group.sort_index().sort_values("auc", kind="stable")
-        while len(waiting):
-            tied = [
-                name
-                for name, auc in waiting["auc"].items()
-                if auc <= 0.5 or not clearly_above(scores, name, waiting.index[0])
-            ]
+        waiting = list(group.sort_index().sort_values("auc", kind="stable").index)
+        while waiting:
+            tied = [waiting.pop(0)]
+            while waiting and (
+                summary.loc[waiting[0], "auc"] <= 0.5
+                or not clearly_above(scores, waiting[0], tied[0])
+            ):
+                tied.append(waiting.pop(0))
             tied.sort(key=lambda name: abs(np.log(max(summary.loc[name, "novelty"], 1e-12))))
             ranks |= dict.fromkeys(tied, len(ranks) + 1)
-            waiting = waiting.drop(index=tied)
     summary.insert(0, "rank", pd.Series(ranks, dtype="Int64"))
     return summary.loc[[*ranks, *summary.index.difference(list(ranks))]]

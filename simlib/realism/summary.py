@@ -45,7 +45,7 @@ def summarise(rows: Tables, models: Mapping[str, type[Model]]) -> Tables:
             simulated_se=("simulated", "sem"),
         )
         .reset_index(),
-        "giveaway_taxa": _mean_over_splits(rows["giveaway_taxa"], "taxon", "label"),
+        "giveaway_taxa": _giveaway_taxa(rows["giveaway_taxa"]),
         "giveaway_summaries": _mean_over_splits(rows["giveaway_summaries"], "summary"),
         "times": rows["fits"].drop(columns="replicate").join(simulating, on=_KEYS),
     }
@@ -75,5 +75,11 @@ def _ranking(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _mean_over_splits(frame: pd.DataFrame, *keys: str) -> pd.DataFrame:
-    simulated = frame[frame["simulator"] != COPY].drop(columns="split")
-    return _by(simulated, *keys).mean().reset_index()
+    return _by(frame.drop(columns="split"), *keys).mean().reset_index()
+
+
+def _giveaway_taxa(frame: pd.DataFrame) -> pd.DataFrame:
+    """The forest leans on some taxa even between real halves, which is no simulator's fault."""
+    taxa, keys = _mean_over_splits(frame, "taxon", "label"), ["template", "taxon"]
+    control = taxa[taxa["simulator"] == COPY].set_index(keys)["importance"]
+    return taxa.join(control.rename("control_importance"), on=keys)

@@ -2,7 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from simlib.config.templates import SimulatorSettings
 from simlib.realism import COPY, rank
+from simlib.report.realism.findings import recommendation
+from simlib.report.realism.study import TemplateResults
 
 NOISE = np.array([0.06, -0.06, 0.03, -0.03])
 
@@ -35,3 +38,31 @@ def test_noise_that_the_splits_share_does_not_hide_a_difference():
 
 def test_an_auc_below_chance_earns_nothing():
     assert rank(scores(a=(0.4, 0.85), b=(0.5, 1))).index[0] == "b"
+
+
+def test_a_noisy_simulator_does_not_overtake_one_with_a_lower_auc():
+    ranking = rank(scores(a=(0.7, 1.2), b=(0.72, 1.1), noisy=(0.73 + NOISE, 1)))
+    assert ranking["rank"].to_dict() == {"a": 1, "noisy": 2, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("control", "a", "b", "sentences"),
+    [
+        (0.5, (0.8, 1), (0.6, 1.1), ["use b (", "Next is a, at AUC 0.80", "better than chance"]),
+        (0.5, (0.95, 2), (0.5, 0.2), ["use a (", "easily", "training samples: b."]),
+        (0.5, (0.5 + NOISE, 1), (0.51, 1.4), ["use a (", "separate it from b", "cannot clearly"]),
+        (0.5, (0.6, 0.5), (0.5, 0.2), ["no simulator tried can be recommended"]),
+        (0.85, (0.9, 1), (0.99, 1), ["use a (", "their AUC is 0.85"]),
+    ],
+)
+def test_the_recommendation_follows_the_scores(control, a, b, sentences):
+    made = scores(a=a, b=b, copy=(control, 0))
+    summary = {"held_out": made, "ranking": rank(made).reset_index()}
+    results = TemplateResults(
+        "gut",
+        {name: SimulatorSettings.parse({"name": "midasim", "id": name}) for name in "ab"},
+        {},
+        {name: frame.assign(template="gut") for name, frame in summary.items()},
+    )
+    for sentence in sentences:
+        assert sentence in recommendation(results)

@@ -54,8 +54,8 @@ def _items(settings: RealismSettings, templates: Sequence[TemplateResults]) -> I
 def _held_out(results: TemplateResults) -> Iterator[Item]:
     yield held_out.scores(results)
     yield held_out.ranking_table(results)
-    control = results.ranking.loc[COPY]
-    if control["auc"] > 0.55 and control["auc"] - 2 * control["auc_se"] > 0.5:
+    if held_out.halves_differ(results):
+        control = results.ranking.loc[COPY]
         yield Paragraph(
             f"The forest tells even the two real halves apart (AUC {control['auc']:.2f}), as it "
             "does when whole subjects are held out. Judge the simulators against that figure "

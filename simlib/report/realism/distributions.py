@@ -4,37 +4,35 @@ import numpy as np
 
 from simlib.realism.tables import DISTANCES
 from simlib.report import style
-from simlib.report.realism.study import TemplateResults
+from simlib.report.realism.study import TemplateResults, blocks, label_edges
 from simlib.report.section import Plate
 
 _ALPHA = {"richness": "Richness (taxa present)", "shannon": "Shannon diversity"}
 
 
 def centroid_distances(results: TemplateResults) -> Plate:
-    samples, heights = results.samples, np.linspace(0, 1, 201)
-    columns = [f"centroid_{distance}" for distance in DISTANCES]
-    quantiles = samples.groupby("simulator", sort=False)[columns].quantile(heights)
-    figure, axes = style.panels(1, 2, size=(3.8, 3.0), sharey=True)
-    for axis, column, distance in zip(axes[0], columns, DISTANCES.values(), strict=True):
-        real = samples.loc[samples["simulator"] == "real", column]
-        axis.ecdf(real, color=style.REAL, linewidth=2, label=results.label("real"), zorder=3)
-        for position, name in enumerate(results.simulators):
-            marks = (10 + 4 * position, 40)  # staggered, so that close curves stay legible
-            curve = quantiles.loc[name, column]
-            axis.plot(
-                curve, heights, label=results.label(name), markevery=marks, **results.look(name)
-            )
-        axis.set(title=distance, xlabel="Distance to the centroid")
-    axes[0, 0].set_ylabel("Share of samples within that distance")
-    style.legend_below(figure, axes.flat)
+    samples = results.samples
+    by_simulator = samples.groupby("simulator")
+    figure, panels = blocks(results, list(DISTANCES.values()))
+    for distance, axes in zip(DISTANCES, panels, strict=True):
+        column = f"centroid_{distance}"
+        limits = samples[column].min() - 0.01, samples[column].max() + 0.01
+        for name, axis in axes.items():
+            for _, values in by_simulator.get_group(name).groupby("replicate")[column]:
+                axis.ecdf(values, color=results.colour(name), linewidth=0.7, alpha=0.6)
+            axis.ecdf(by_simulator.get_group("real")[column], color=style.REAL)
+            axis.set(xlim=limits, ylim=(0, 1.02))
+            axis.locator_params(nbins=4)
+        label_edges(axes, "Distance to the centroid", "Cumulative share of samples")
     return Plate(
         f"{results.name}_centroid",
         "Spread of samples around their centroid",
-        "Cumulative distributions of each sample's distance to the centroid of its own table, with "
-        "replicates pooled. A curve to the left of the black one means that simulated samples are "
-        "too alike, and a steeper curve that they lack typical and outlying samples.",
+        "Cumulative distributions of each sample's distance to the centroid of its own table: the "
+        "real table in black, and a coloured curve for each replicate. Curves to the left of the "
+        "black one mean that simulated samples are too alike. Steeper curves mean that both very "
+        "typical and outlying samples are missing.",
         figure,
-        quantiles.rename_axis(["simulator", "share_within"]).reset_index(),
+        samples.filter(regex="simulator|replicate|centroid_"),
     )
 
 

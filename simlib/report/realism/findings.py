@@ -9,16 +9,16 @@ from simlib.realism import COPY, TESTS
 from simlib.realism.detection import SUMMARIES
 from simlib.realism.ranking import LEAST_NOVELTY, MARGIN, auc_difference
 from simlib.realism.summary import LEVEL
-from simlib.report.realism.held_out import detected, telling_taxa
+from simlib.report.realism.held_out import detected, halves_differ, telling_taxa
 from simlib.report.realism.study import TemplateResults, listing, with_error
 
 
 def findings(results: TemplateResults) -> list[str]:
     """The simulator to use comes first."""
-    return [_choice(results), _paper_tests(results), *_controls(results)]
+    return [recommendation(results), _paper_tests(results), *_controls(results)]
 
 
-def _choice(results: TemplateResults) -> str:
+def recommendation(results: TemplateResults) -> str:
     ranking = results.ranking.drop(index=COPY)
     name, best = ranking.index[0], ranking.iloc[0]
     scores = (
@@ -40,7 +40,10 @@ def _choice(results: TemplateResults) -> str:
         text += f" The AUC does not separate it from {listing(tied)}, and its novelty is nearest 1."
     elif len(ranking) > 1 and not ranking["too_close"].iloc[1]:
         text += f" Next is {results.label(ranking.index[1])}, at AUC {ranking['auc'].iloc[1]:.2f}."
-    if name in detected(results):
+    if halves_differ(results):
+        floor = results.ranking.loc[COPY, "auc"]
+        text += f" Two real halves of this table differ too: their AUC is {floor:.2f}."
+    elif name in detected(results):
         how = "easily" if best["auc"] > 0.9 else "better than chance"
         text += f" A random forest still tells its samples from unseen real ones {how}."
     else:
@@ -58,10 +61,14 @@ def _paper_tests(results: TemplateResults) -> str:
         counts.append(
             f"{results.label(name)} {len(passed)}" + (f" ({free} by construction)" * bool(free))
         )
-    return (
+    text = (
         f"Of the {len(TESTS)} tests against {results.name} itself, the number passed (mean p above "
         f"{LEVEL}) is: {'; '.join(counts)}."
     )
+    halves = results.published("real_halves")
+    if unfair := (2 * halves["rejected"] > halves["replicates"]).sum():
+        text += f" Even two real halves of the table mostly fail {unfair} of these tests."
+    return text
 
 
 def _controls(results: TemplateResults) -> Iterator[str]:
@@ -82,7 +89,7 @@ def giveaways(results: TemplateResults) -> Iterator[tuple[str, str]]:
     summaries = results.published("giveaway_summaries")
     for name in detected(results):
         taxa = list(telling_taxa(results, name)["label"][:3])
-        text = f"The forest leans most on {listing(taxa)}."
+        text = f"The taxa that give it away most are {listing(taxa)}."
         own = summaries[summaries["simulator"] == name].nlargest(3, "importance")
         faults = [fault for _, row in own.iterrows() if (fault := _fault(row))]
         row = results.ranking.loc[name]

@@ -20,6 +20,12 @@ def detected(results: TemplateResults) -> list[str]:
     return [name for name in above_chance if clearly_above(scores, name, COPY)]
 
 
+def halves_differ(results: TemplateResults) -> bool:
+    """Whether the forest tells even real samples apart, as when whole subjects are held out."""
+    control = results.ranking.loc[COPY]
+    return control["auc"] > max(0.55, 0.5 + MARGIN * control["auc_se"])
+
+
 def scores(results: TemplateResults) -> Plate:
     ranking = results.ranking
     figure, axes = style.panels(1, 1, size=(7.2, 3.2))
@@ -34,8 +40,8 @@ def scores(results: TemplateResults) -> Plate:
         text = results.label(name) if name == COPY else f"{row['rank']}. {results.label(name)}"
         axis.plot(row["novelty"], row["auc"], linestyle="", markersize=7, label=text, **look)
     axis.plot(1, 0.5, "*", color="white", markeredgecolor=style.REAL, markersize=13, label="Ideal")
-    note = {"color": "#555555", "fontsize": 8, "ha": "center", "va": "top"}
-    axis.text(LEAST_NOVELTY / 2, 1.01, "Too close to the training samples", **note)
+    note = {"color": "#555555", "fontsize": 8, "ha": "center", "va": "center", "rotation": 90}
+    axis.text(LEAST_NOVELTY / 3, 0.78, "Too close to the training samples", **note)
     axis.set(
         xlim=(-0.08, max(1.4, 1.08 * (ranking["novelty"] + ranking["novelty_se"]).max())),
         ylim=(min(0.45, (ranking["auc"] - ranking["auc_se"]).min() - 0.02), 1.03),
@@ -120,7 +126,8 @@ def giveaway_summaries(results: TemplateResults) -> Plate:
 
 def telling_taxa(results: TemplateResults, name: str) -> pd.DataFrame:
     taxa = results.published("giveaway_taxa")
-    return taxa[taxa["simulator"] == name].nlargest(_TAXA_SHOWN, "importance")
+    own = taxa[taxa["simulator"] == name]
+    return own.loc[(own["importance"] - own["control_importance"]).nlargest(_TAXA_SHOWN).index]
 
 
 def giveaway_taxa(results: TemplateResults) -> Table:
@@ -128,7 +135,7 @@ def giveaway_taxa(results: TemplateResults) -> Table:
         {
             "Simulator": results.label(name),
             "Taxon": row.label,
-            "Importance": f"{row.importance:.1%}",
+            "Importance": f"{row.control_importance:.1%} → {row.importance:.1%}",
             "Prevalence": f"{row.real_prevalence:.0%} → {row.simulated_prevalence:.0%}",
             "Mean proportion": f"{row.real_mean:.2g} → {row.simulated_mean:.2g}",
             "SD of proportion": f"{row.real_variance**0.5:.2g} → {row.simulated_variance**0.5:.2g}",
@@ -138,10 +145,10 @@ def giveaway_taxa(results: TemplateResults) -> Table:
     ]
     return Table(
         "Taxa that give a simulator away",
-        "The taxa that the forest leans on most, for each simulator that it detects. Importance is "
-        "a taxon's share of the decrease in impurity, which favours common taxa. Arrows lead from "
-        "held-out to simulated samples. Where the two agree, the fault is in the shape of the "
-        "taxon's distribution or in the company that it keeps.",
+        "For each simulator that the forest detects, the taxa that it leans on more than it does "
+        "between two real halves. Importance is a taxon's share of the decrease in impurity. "
+        "Arrows lead from real to simulated. Where the figures agree, the fault is in the shape of "
+        "the taxon's distribution or in how it varies with other taxa.",
         pd.DataFrame(rows),
         folded=len(rows) > 4 * _TAXA_SHOWN,
     )

@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    Formatter,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+    StrMethodFormatter,
+)
 
 from simlib.realism.properties import CORRELATED_TAXA, PROPERTIES
 from simlib.report import style
@@ -31,7 +38,8 @@ def table(results: TemplateResults) -> Table:
         "prevalence error is the mean absolute difference over taxa, and includes sampling noise. "
         "The variance ratio is the median over taxa of variance / mean², simulated over real. The "
         "mean-variance slope is on log scales. The share of correlation kept is the slope of "
-        f"simulated on real Spearman correlations among the {CORRELATED_TAXA} most prevalent taxa.",
+        f"simulated on real Spearman correlations among the {CORRELATED_TAXA} most prevalent taxa. "
+        "A copy would keep them all, so the ranking does not use them.",
         frame.rename_axis("Simulator").reset_index(),
     )
 
@@ -84,7 +92,7 @@ def scatters(results: TemplateResults) -> Plate:
     for top, bottom, title, caption in zip(axes[0], axes[-1], titles, captions, strict=True):
         top.set_title(title)
         bottom.set_xlabel(caption)
-    _log_x(axes[-1, 3])
+    _log_x(axes[-1, 3], EngFormatter(sep=""))
     numbers = {"taxa": taxa, "pairs of taxa": pairs, "samples": samples}
     return Plate(
         f"{results.name}_properties",
@@ -126,7 +134,7 @@ def fitted_marginals(results: TemplateResults) -> Iterator[Plate]:
             )
             axis.set_title(f"{taxon['label'].iloc[0]}\nRank {rank} by abundance", fontsize=9)
             axis.set(xlabel="Proportion", ylabel="Share of samples above")
-            _log_x(axis)
+            _log_x(axis, StrMethodFormatter("{x:g}"))
         for spare in others[len(taxa) :]:
             spare.remove()
         style.legend_below(figure, others[:1])
@@ -147,12 +155,15 @@ def _diagonal(axis: Any) -> None:
     axis.axline((0, 0), slope=1, color=style.GUIDE, linewidth=0.8, zorder=0)
 
 
-def _log_x(axis: Any) -> None:
-    """With plain labels, since matplotlib's own are math text, which the report turns off."""
+def _log_x(axis: Any, labels: Formatter) -> None:
+    """Matplotlib's own labels are math text, which the report turns off."""
     axis.set_xscale("log")
-    plain = FuncFormatter(lambda value, _: f"{value:,.0f}" if value >= 1 else f"{value:g}")
-    axis.xaxis.set_major_formatter(plain)
     low, high = axis.get_xlim()
-    axis.xaxis.set_minor_formatter(NullFormatter())
-    if high / low < 30:  # too narrow to hold two powers of ten
-        axis.set_xticks([float(f"{x:.1g}") for x in np.geomspace(low, high, 7)[1::2]])
+    if high / low < 3:  # too narrow for ticks on a log scale
+        axis.xaxis.set_major_locator(MaxNLocator(3))
+    elif high / low < 60:
+        axis.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    else:
+        axis.xaxis.set_major_locator(LogLocator(numticks=5))
+    axis.xaxis.set_major_formatter(labels)
+    axis.xaxis.set_minor_locator(NullLocator())

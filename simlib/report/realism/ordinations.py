@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 from simlib.realism.ordination import VIEWS
 from simlib.realism.tables import DISTANCES
 from simlib.report import style
-from simlib.report.realism.study import TemplateResults, blocks
+from simlib.report.realism.study import TemplateResults, blocks, label_edges
 from simlib.report.section import Plate
 
 _BINS = 80
@@ -34,9 +34,8 @@ def pcoa(results: TemplateResults) -> Plate:
             _points(axis, real, own.loc[own["replicate"] == 1, columns], results.colour(name))
             axis.set(xlim=limits[0], ylim=limits[1])
             axis.locator_params(nbins=4)
-            axis.set_xlabel(f"PCo 1 ({shares.loc[distance, 'pc1']:.0%})")
-            if axis.get_subplotspec().is_first_col():
-                axis.set_ylabel(f"PCo 2 ({shares.loc[distance, 'pc2']:.0%})")
+        first, second = shares.loc[distance, ["pc1", "pc2"]]
+        label_edges(axes, f"PCo 1 ({first:.0%})", f"PCo 2 ({second:.0%})")
     _legend(figure)
     return Plate(
         f"{results.name}_pcoa",

@@ -65,7 +65,19 @@ def listing(words: Sequence[str]) -> str:
 def with_error(mean: float, error: float, digits: int = 2) -> str:
     if pd.isna(mean):
         return "undefined"
-    return f"{mean:z.{digits}f}" + ("" if pd.isna(error) else f" ± {error:.{digits}f}")
+    # A small error is rounded up, since ± 0.00 would claim that there is none.
+    margin = f" ± {max(error, 10**-digits):.{digits}f}" if error > 1e-12 else ""
+    return f"{mean:z.{digits}f}{margin}"
+
+
+def label_edges(axes: dict[str, Any], x: str, y: str) -> None:
+    """Label the panels of a block that have none below them, or none to their left."""
+    panels = list(axes.values())
+    columns = panels[0].get_gridspec().ncols
+    for axis in panels[-columns:]:
+        axis.set_xlabel(x)
+    for axis in panels[::columns]:
+        axis.set_ylabel(y)
 
 
 def blocks(results: TemplateResults, titles: Sequence[str]) -> tuple[Figure, list[dict[str, Any]]]:
@@ -86,6 +98,5 @@ def blocks(results: TemplateResults, titles: Sequence[str]) -> tuple[Figure, lis
             spare.remove()
         for name, axis in zip(names, axes, strict=False):
             axis.set_title(results.label(name), fontsize=9)
-            axis.set_box_aspect(1)
         panels.append(dict(zip(names, axes, strict=False)))
     return figure, panels
