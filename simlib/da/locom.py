@@ -109,6 +109,12 @@ def _variance_of_median(slopes: Floats) -> float:
 def _test_all(problem: Problem) -> Columns:
     n_samples, n_taxa = problem.counts.shape
     regressions = Regressions(problem)
+    if regressions.converged.mean() <= 0.5:
+        raise InputError(
+            "LOCOM's fits fail for half of the taxa or more, so their median means nothing. It "
+            "needs many reads, and variables near 0 with a spread near 1 or above. Standardise "
+            "them, drop rare taxa, or choose another method."
+        )
     slopes = regressions.beta[1]
     effects = slopes - np.median(slopes)
 

@@ -14,7 +14,7 @@ from numba import njit
 
 from simlib.arrays import Bools, Floats, Ints
 
-LANES = 16
+LANES = 24  # with fewer, the compiler unrolls the loops of small designs into scalar code
 MOST_STEPS = 50
 TOLERANCE = 1e-6
 LONGEST_MEAN_STEP = 5.0  # past it, the fit starts again from zero
