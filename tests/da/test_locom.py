@@ -61,7 +61,7 @@ def test_converged_refits_equal_plain_fits_from_the_originals_start(study, conti
     gaps = abs(regressions.permuted(order[None])[0][0] - (slopes - np.median(slopes)))
     # A closer start can reach a root that the original's does not reach in 50 steps.
     converged = np.array([converged for _, converged in fits])
-    assert converged.mean() > 0.9
+    assert converged.sum() >= 20
     assert gaps[converged].max() < 1e-5
 
 
