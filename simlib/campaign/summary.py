@@ -79,5 +79,5 @@ def summarise(scores: pd.DataFrame, nominal: float) -> dict[str, Any]:
 def with_power_ranks(scenario: pd.DataFrame) -> pd.DataFrame:
     """Add `power_rank` to one scenario's summaries. Only methods that control the FDR get one."""
     power = scenario["power"].where(scenario["verdict"] == "controls")
-    rivals = power.groupby([scenario["nominal_fdr"], scenario["level"]])
+    rivals = power.groupby(scenario["nominal_fdr"])
     return scenario.assign(power_rank=rivals.rank(ascending=False, method="min"))

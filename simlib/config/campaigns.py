@@ -66,6 +66,12 @@ class CampaignSettings(Settings):
         }
         for key, values in (named | self.axes).items():
             check_distinct(key, values)
+        for method in methods:
+            if method.level != "taxon":
+                raise InputError(
+                    f"{method.name} tests the community as a whole, so it has no false discovery "
+                    "rate. Use it in the power section."
+                )
         if self.export < 0:
             raise InputError("export is true, false or a number of data sets.")
         for point in self.grid:

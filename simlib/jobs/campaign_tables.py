@@ -115,7 +115,7 @@ def _score(
     tables: _Tables, keys: dict[str, Any], blocks: Iterator[Trials], method: Method, taxa: pd.Index
 ) -> dict[str, Any]:
     """Write one method's rows for one scenario, and return its summary."""
-    fdr, names = keys["nominal_fdr"], np.append(taxa, "community")
+    fdr, names = keys["nominal_fdr"], taxa.to_numpy()
     scores, rejections, tallies = [], [], []
     for trials in blocks:
         scores.append(score_replicates(trials, method, fdr))
@@ -143,4 +143,4 @@ def _score(
         error = np.sqrt(share * (1 - share) / (totals[tries] - 1))
         by_taxon |= {tries: totals[tries], rate: share, f"{rate}_se": error}
     tables.add("taxa", keys, pd.DataFrame(by_taxon))
-    return summarise(replicates, fdr) | {"level": method.level, "null_hypothesis": method.null}
+    return summarise(replicates, fdr) | {"null_hypothesis": method.null}

@@ -25,9 +25,7 @@ def write_template_section(files: Mapping[str, str], filters: str, folder: str) 
 def write_campaign_section(
     campaigns: Mapping[str, Any], files: Mapping[str, str], folder: str
 ) -> None:
-    # Converters keep users' names as text, even `007` and `NA`.
-    text = dict.fromkeys(("campaign", "template", "simulator", "method", "error"), str)
-    tables = {name: pd.read_csv(file, sep="\t", converters=text) for name, file in files.items()}
+    tables = {name: _read_results(file) for name, file in files.items()}
     results = [
         campaign.Results(
             name,
@@ -37,3 +35,11 @@ def write_campaign_section(
         for name, settings in campaigns.items()
     ]
     campaign.section(results).save(folder)
+
+
+def _read_results(file: str) -> pd.DataFrame:
+    """Users' names stay text, even `007` and `null`."""
+    text = dict.fromkeys(("campaign", "template", "simulator", "method", "error"), str)
+    columns = pd.read_csv(file, sep="\t", nrows=0).columns
+    missing = {column: ["NA"] for column in columns if column not in text}
+    return pd.read_csv(file, sep="\t", dtype=text, keep_default_na=False, na_values=missing)

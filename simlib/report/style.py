@@ -52,7 +52,8 @@ def look(name: str) -> dict[str, Any]:
 
 
 def nth_look(position: int) -> dict[str, Any]:
-    return {"color": PALETTE[position % len(PALETTE)], "marker": MARKERS[position % len(MARKERS)]}
+    rounds, place = divmod(position, len(PALETTE))
+    return {"color": PALETTE[place], "marker": MARKERS[(place + rounds) % len(MARKERS)]}
 
 
 def panels(rows: int, columns: int, size: tuple[float, float] = (3.0, 2.6), **options: Any) -> Any:

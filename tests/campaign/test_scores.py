@@ -100,5 +100,5 @@ def test_verdicts(low, high, failed, expected):
 def test_only_methods_that_control_the_fdr_are_ranked():
     scenario = pd.DataFrame(
         {"power": [0.9, 0.3, 0.5, 0.8], "verdict": ["inflated", *["controls"] * 2, "undecided"]}
-    ).assign(nominal_fdr=0.2, level="taxon")
+    ).assign(nominal_fdr=0.2)
     np.testing.assert_array_equal(with_power_ranks(scenario)["power_rank"], [NAN, 2, 1, NAN])

@@ -10,7 +10,8 @@ __all__ = ["Results", "section"]
 
 
 def section(campaigns: Sequence[Results]) -> Section:
-    sentences = [sentence for results in campaigns for sentence in findings.of(results)]
+    several = len(campaigns) > 1
+    sentences = [text for one in campaigns for text in findings.of(one, among_others=several)]
     citations = [ademp.CITATION]
     for results in campaigns:
         citations += [method.citation for method in results.methods.values()]

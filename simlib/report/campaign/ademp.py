@@ -43,6 +43,9 @@ def paragraphs(results: Results) -> Iterator[Paragraph]:
         f"Carlo standard error. {VERDICT_RULE}",
         "Performance measures",
     )
+    for choice in settings.simulator:
+        if choice.model_class.departures:
+            yield Paragraph(choice.model_class.departures, f"{choice.label}, against the original")
 
 
 def _values(designs: list[Design], key: str) -> str:
@@ -68,8 +71,7 @@ def _data(results: Results, designs: list[Design]) -> str:
         f"The full grid has {counted(len(designs), 'scenario')}, each with "
         f"{counted(settings.replicates, 'data set')}."
     )
-    departures = {choice.label: choice.model_class.departures for choice in settings.simulator}
-    return " ".join(sentences + [f"{name}: {text}" for name, text in departures.items() if text])
+    return " ".join(sentences)
 
 
 def _methods(results: Results, designs: list[Design]) -> str:
@@ -84,9 +86,6 @@ def _methods(results: Results, designs: list[Design]) -> str:
         for null in ("absolute", "relative")
     }
     groups["Null not stated"] = [m for m in methods if m.null == "unstated"]
-    groups["Given all taxa, for one test of the whole community"] = [
-        m for m in methods if m.level == "community"
-    ]
     plain = [design.plain() for design in designs]
     if any(design.get("confounder") == "adjusted" for design in plain):
         groups["Unable to adjust for X2"] = [m for m in methods if not m.adjusts_for_covariates]

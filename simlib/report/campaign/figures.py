@@ -11,6 +11,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from simlib.report.campaign.results import Results, in_words
 from simlib.report.section import Plate
 from simlib.report.style import GUIDE, legend_below, look, panels
+from simlib.report.words import counted
 
 _ROWS_IN_A_FIGURE = 4
 _MOST_FIGURES = 12
@@ -34,12 +35,14 @@ def fdr_and_power(results: Results, across: str | None = None) -> Iterator[Plate
     facets = list(results.summary.groupby(results.where([across] if across else []), sort=False))
     pages = [facets[i : i + _ROWS_IN_A_FIGURE] for i in range(0, len(facets), _ROWS_IN_A_FIGURE)]
     for number, page in enumerate(pages[:_MOST_FIGURES], 1):
-        height = 3.0 if len(page) == 1 else 2.4
-        figure, axes = panels(len(page), len(scores), size=(4.0, height), sharey="col")
+        size = (4.2, 3.0 if len(page) == 1 else 2.3)
+        figure, axes = panels(len(page), len(scores), size, sharex=True, sharey="col")
         for row, (facet, summary) in zip(axes, page, strict=True):
             for axis, score in zip(row, scores, strict=True):
                 _draw_score(axis, results, summary, score, across)
-                axis.set_title(textwrap.fill(str(facet), 55), loc="left", fontsize=9)
+            row[0].set_title(textwrap.fill(str(facet), 55), loc="left", fontsize=9)
+        for axis in axes[-1]:
+            axis.set_xlabel(_AXIS_LABELS.get(across or "", across))
         highest = max(rows[["fdr_high", "nominal_fdr"]].max().max() for _, rows in facets)
         axes[0, 0].set_ylim(-0.02 * highest, 1.06 * highest)
         legend_below(figure, axes.flat)
@@ -50,7 +53,7 @@ def fdr_and_power(results: Results, across: str | None = None) -> Iterator[Plate
             title + part,
             "A method that keeps its promise stays at or below the dashed line, the nominal level. "
             + "Power is worth comparing only among such methods. " * results.has_effects
-            + f"Bars are 95% intervals over {results.settings.replicates:,} data sets.{cut}",
+            + f"Bars are 95% intervals over {counted(results.settings.replicates, 'data set')}.{cut}",
             figure,
             pd.concat([rows for _, rows in page]),
         )
@@ -92,12 +95,14 @@ def _draw_score(
         axis.axhline(nominal, color=GUIDE, linestyle="--", linewidth=1, label="Nominal level")
     else:
         axis.set_ylim(-0.02, 1.02)
+    if summary[score].isna().all():
+        axis.text(0.5, 0.5, "Nothing to score", color=GUIDE, ha="center", transform=axis.transAxes)
     labels = list(levels if across else levels.map(results.label))
-    slanted = {"rotation": 30, "ha": "right"} if sum(len(text) + 2 for text in labels) > 44 else {}
+    slanted = {"rotation": 30, "ha": "right"} if sum(len(text) + 2 for text in labels) > 50 else {}
     axis.set_xticks(list(places.values()), labels, **slanted)
-    if not on_a_scale:
-        axis.set_xlim(-0.5, len(places) - 0.5)
-    axis.set(xlabel=_AXIS_LABELS.get(across or "", across), ylabel=_SCORE_LABELS[score])
+    margin = gap * (0.3 if on_a_scale else 0.5)
+    axis.set_xlim(min(places.values()) - margin, max(places.values()) + margin)
+    axis.set_ylabel(_SCORE_LABELS[score])
 
 
 def fdr_against_power(results: Results) -> Plate:

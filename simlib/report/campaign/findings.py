@@ -10,7 +10,7 @@ from simlib.report.campaign.results import Results, in_words
 from simlib.report.words import counted, listed, setting, with_error
 
 
-def of(results: Results) -> Iterator[str]:
+def of(results: Results, *, among_others: bool) -> Iterator[str]:
     settings = results.settings
     yield (
         f"The campaign {results.name} has {counted(len(settings.grid), 'scenario')} of "
@@ -18,10 +18,9 @@ def of(results: Results) -> Iterator[str]:
         f"by {listed(choice.label for choice in settings.simulator)}, and a nominal false "
         f"discovery rate (FDR) of {listed(map(setting, settings.fdr))}. {_signal(results)}"
     )
-    yield from _verdicts(results)
-    yield from _ranking(results)
-    yield from _failures(results)
-    yield from simulators.findings(results)
+    for part in (_verdicts, _ranking, _failures, simulators.findings):
+        for sentence in part(results):
+            yield f"{results.name}: {sentence}" if among_others else sentence
 
 
 def _signal(results: Results) -> str:
@@ -48,6 +47,7 @@ def _signal(results: Results) -> str:
 
 def _verdicts(results: Results) -> Iterator[str]:
     total, where = len(results.summary) // len(results.methods), results.where()
+    cases = "scenarios" if len(results.settings.fdr) == 1 else "scenarios and levels"
     everywhere = " in every scenario" * (total > 1)
     controlling, open_cases = [], []
     inflated = []
@@ -57,7 +57,7 @@ def _verdicts(results: Results) -> Iterator[str]:
             controlling.append(label)
         elif (verdicts == "inflated").any():
             worst = rows.loc[rows.loc[verdicts == "inflated", "fdr"].idxmax()]
-            count = f" in {(verdicts == 'inflated').sum()} of {total} scenarios" * (total > 1)
+            count = f" in {(verdicts == 'inflated').sum()} of {total} {cases}" * (total > 1)
             place = f" ({where[worst.name]})" if total > 1 else ""
             null = results.methods[str(name)].null
             inflated.append(
@@ -68,7 +68,7 @@ def _verdicts(results: Results) -> Iterator[str]:
             )
         elif (verdicts == "undecided").any():
             undecided = (verdicts == "undecided").sum()
-            open_cases.append(label + f" ({undecided} of {total} scenarios)" * (total > 1))
+            open_cases.append(label + f" ({undecided} of {total} {cases})" * (total > 1))
     if controlling:
         verb = "controls" if len(controlling) == 1 else "control"
         yield f"{listed(controlling)} {verb} the FDR{everywhere}."
@@ -84,7 +84,7 @@ def _ranking(results: Results) -> Iterator[str]:
     summary = results.summary
     controls = (summary["verdict"] == "controls").groupby(summary["method"]).transform("all")
     for level in results.settings.fdr:
-        at_level = np.isclose(summary["nominal_fdr"], level) & (summary["level"] == "taxon")
+        at_level = np.isclose(summary["nominal_fdr"], level)
         methods = summary[controls & at_level & summary["power"].notna()].groupby("method")
         if not len(methods):
             continue

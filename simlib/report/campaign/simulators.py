@@ -79,7 +79,7 @@ def comparison(results: Results) -> Iterator[Item]:
         )
     changed, reversed_ = _changed(results)
     if len(changed):
-        cells = changed.assign(Reversed=reversed_.map({True: "yes", False: ""}))
+        cells = changed.assign(Reversed=reversed_.map({True: "yes", False: "no"}))
         yield Table(
             "Verdicts that change with the simulator",
             "A verdict is reversed when one simulator shows control and another inflation. A "
