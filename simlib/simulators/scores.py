@@ -18,17 +18,19 @@ def zero_score(zero_share: Floats) -> Floats:
 
 def normal_scores(proportions: Floats) -> Floats:
     """Each column's normal quantiles at its mid-ranks. Its zeros share their conditional mean."""
-    n = len(proportions)
-    taxa, samples = np.nonzero(proportions.T)
-    order = np.lexsort((proportions[samples, taxa], taxa))
-    taxa, samples = taxa[order], samples[order]
-    values = proportions[samples, taxa]
+    n, n_taxa = proportions.shape
+    cells = np.flatnonzero(proportions > 0)
+    cells = cells[np.argsort(proportions.take(cells))]
+    # Small integers get NumPy's radix sort.
+    taxa = (cells % n_taxa).astype(np.min_scalar_type(n_taxa))
+    cells = cells[np.argsort(taxa, kind="stable")]
+    taxa, values = cells % n_taxa, proportions.take(cells)
 
-    n_present = np.bincount(taxa, minlength=proportions.shape[1])
+    n_present = np.bincount(taxa, minlength=n_taxa)
     rank = n - (np.cumsum(n_present)[taxa] - np.arange(len(taxa)))
     tie = np.cumsum((np.diff(values, prepend=-1) != 0) | (np.diff(taxa, prepend=-1) != 0)) - 1
     midrank = np.bincount(tie, rank) / np.bincount(tie)
 
     scores = np.tile(zero_score(1 - n_present / n), (n, 1))
-    scores[samples, taxa] = ndtri((midrank[tie] + 0.5) / n)
+    scores.put(cells, ndtri((midrank + 0.5) / n)[tie])
     return scores

@@ -14,7 +14,7 @@ SAMPLE_BITS = 10  # of a sort key, whose other 22 bits hold a score
 MOST_SAMPLES = 2**SAMPLE_BITS
 SCORE_LIMIT = 32
 TIE_BREAK = 0.01
-PROFILE_STEP = 1.25  # profiles are compared at ranks that grow by this factor
+PROFILE_STEP = 1.15  # profiles are compared at ranks that grow by this factor
 STRIP = 96  # samples in one assignment problem, whose cost is cubic
 
 
@@ -32,19 +32,14 @@ class Deck:
         self.scores: Scores = np.ascontiguousarray(normal_scores(proportions).T, dtype=np.float32)
         self.scores += TIE_BREAK * fixed.random(self.scores.shape, dtype=np.float32)
 
-        values = -np.sort(-proportions.T.astype(np.float32, order="C"), axis=1)
-        # Zeros are in reserve, the first for the taxon that came nearest to being present.
-        carriers = np.count_nonzero(values, axis=1).astype(np.float32)[:, None]
-        nearness = carriers / np.arange(1, self.n_samples + 1, dtype=np.float32)
-        worth = np.where(values > 0, values, 1e-20 * nearness)
-        shuffled = fixed.permutation(worth.size)  # so that ties favour no taxon
-        cells = shuffled[np.argsort(-worth.take(shuffled))]
-        self.cards = np.empty(worth.shape, dtype=np.uint32)
-        self.cards.put(cells, np.arange(len(cells)))
+        values = np.sort(proportions.T.astype(np.float32, order="C"), axis=1)[:, ::-1].ravel()
+        cells = _falling_order(_worth(values.reshape(n_taxa, -1), counts, fixed))
+        self.cards = np.empty(self.scores.shape, dtype=np.uint32)
+        self.cards.ravel()[cells] = np.arange(len(cells), dtype=np.uint32)
         self.card_taxon = cells // self.n_samples
-        self.card_value = values.take(cells)
+        self.card_value = values[cells]
 
-        self.profiles = -np.sort(-counts, axis=1)
+        self.profiles = np.sort(counts, axis=1)[:, ::-1].copy()
         self.richness = np.count_nonzero(counts, axis=1)
         steps = np.arange(np.log(n_taxa) / np.log(PROFILE_STEP))
         self.ranks = np.unique((PROFILE_STEP**steps).astype(int)) - 1
@@ -61,6 +56,12 @@ class Deck:
             rotated[:, members] = self.scores[:, members] @ _rotation(len(members), rng)
         return rotated
 
+    def centres(self, neighbourhoods: list[Ints]) -> Scores:
+        centres = np.empty_like(self.scores)
+        for members in neighbourhoods:
+            centres[:, members] = self.scores[:, members].mean(axis=1, keepdims=True)
+        return centres
+
     def deal(self, scores: Scores) -> Ints:
         """Counts that follow the scores' order in each taxon, with the real samples' profiles."""
         n_taxa, n = scores.shape
@@ -76,11 +77,11 @@ class Deck:
 
         donors = _pair(self._shapes(self.card_value[hands[:, self.ranks]]), self.shapes)
         richness = self.richness[donors]
-        samples = np.repeat(np.arange(n), richness)
-        ranks = np.arange(len(samples)) - np.repeat(richness.cumsum() - richness, richness)
+        starts = np.repeat(np.arange(n) * n_taxa, richness)
+        ranks = np.arange(len(starts)) - np.repeat(richness.cumsum() - richness, richness)
+        taxa = self.card_taxon.take(hands.take(starts + ranks))
         counts = np.zeros((n, n_taxa), dtype=np.int64)
-        taxa = self.card_taxon[hands[samples, ranks]]
-        counts[samples, taxa] = self.profiles[donors[samples], ranks]
+        counts.put(starts + taxa, self.profiles.take(np.repeat(donors * n_taxa, richness) + ranks))
         return counts
 
     def _shapes(self, sorted_values: NDArray) -> Floats:
@@ -88,6 +89,34 @@ class Deck:
         totals = sorted_values @ self.rank_widths
         shares = sorted_values / np.maximum(totals, 1e-30)[:, None]
         return np.sqrt(np.sqrt(shares) * self.rank_widths)
+
+
+def _worth(values: NDArray[np.float32], counts: Ints, rng: np.random.Generator) -> NDArray:
+    """What orders the cards: their proportions, and far below these a priority for the zeros.
+
+    A sample with too many taxa for its profile loses its faintest, and one with too few draws on
+    its zeros. Zeros are ranked so that a taxon gains about as often as it loses.
+    """
+    n_taxa, n = values.shape
+    samples, taxa = np.divmod(np.flatnonzero(counts > 0), n_taxa)
+    reads = counts[samples, taxa]
+    faintest = np.minimum.reduceat(reads, np.searchsorted(samples, np.arange(n)))
+    faintness = np.bincount(taxa, (faintest[samples] / reads) ** 2, n_taxa)
+    last_carrier = np.bincount(taxa, minlength=n_taxa) - rng.uniform(0.01, 0.99, n_taxa)
+    behind = np.arange(n, dtype=np.float32) - last_carrier.astype(np.float32)[:, None]
+    worth = (1e-20 * faintness).astype(np.float32)[:, None] / behind
+    present = np.flatnonzero(values > 0)
+    # The jitter keeps tied proportions from favouring the first taxa.
+    worth.put(present, values.take(present) * rng.uniform(1, 1.0001, len(present)))
+    return worth
+
+
+def _falling_order(worth: NDArray[np.float32]) -> Ints:
+    """Flat positions. The bits of floats that are not negative sort as the floats do."""
+    keys = worth.ravel().view(np.uint32).astype(np.int64) << 32
+    keys |= np.arange(worth.size)
+    keys.sort()
+    return keys[::-1] & (2**32 - 1)
 
 
 def _rotation(size: int, rng: np.random.Generator) -> NDArray[np.float32]:

@@ -1,5 +1,6 @@
 """The local copula as a simulator."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import cycle
@@ -25,6 +26,7 @@ class LocalCopula(Model):
     citation = "simlib's own method: random rotations within neighbourhoods of real samples."
     abundance_moves_prevalence = True
     supports_presence_effects = True
+    supports_subjects = True
     matches_by_construction = ("richness_welch", "richness_ks", "shannon_welch", "shannon_ks")
 
     counts: Ints
@@ -60,7 +62,10 @@ class LocalCopula(Model):
         return FurtherReads(self.counts)
 
     def draw(self, request: Request, rng: np.random.Generator) -> Ints:
-        counts = self._new_samples(len(request.library_sizes), rng)
+        if request.subjects is None or request.subject_correlation == 0:
+            counts = self._new_samples(len(request.library_sizes), rng)
+        else:
+            counts = self._repeated_samples(request.subjects, request.subject_correlation, rng)
         change, log_odds = request.log_fold_change, request.presence_log_odds
         own_depths = request.template_rows is not None
         if own_depths and change is None and log_odds is None:
@@ -80,18 +85,47 @@ class LocalCopula(Model):
         return counts
 
     def _new_samples(self, n: int, rng: np.random.Generator) -> Ints:
-        """Whole decks and a random part of the last, in random order: the rows are exchangeable."""
         counts = np.empty((n, self.counts.shape[1]), dtype=np.int64)
-        free = rng.permutation(n)
-        for choice in cycle(rng.permutation(len(self._decks))):
-            deck, neighbourhoods = self._decks[choice]
-            rows, free = free[: deck.n_samples], free[deck.n_samples :]
-            counts[rows] = deck.deal(deck.rotate(neighbourhoods, rng))[
-                rng.permutation(deck.n_samples)[: len(rows)]
-            ]
-            if not len(free):
-                break
+        for deck, neighbourhoods, rows, seats in self._seatings(n, rng):
+            counts[rows] = deck.deal(deck.rotate(neighbourhoods, rng))[seats]
         return counts
+
+    def _repeated_samples(
+        self, subjects: Ints, correlation: float, rng: np.random.Generator
+    ) -> Ints:
+        """A subject keeps its seat, hence its neighbourhood, and a part of its rotation."""
+        counts = np.empty((len(subjects), self.counts.shape[1]), dtype=np.int64)
+        # Visits are numbered at random, or each time point would be dealt the same values.
+        shuffled = rng.permutation(len(subjects))
+        by_subject = shuffled[np.argsort(subjects[shuffled], kind="stable")]
+        visits = np.bincount(subjects)
+        first = visits.cumsum() - visits
+        strays = np.zeros(len(subjects), dtype=bool)
+        for deck, neighbourhoods, seated, seats in self._seatings(len(visits), rng):
+            centres = deck.centres(neighbourhoods)
+            between = centres.var(axis=1).sum() / deck.scores.var(axis=1).sum()
+            kept = max(correlation - between, 0) / max(1 - between, 1e-9)
+            lasting = centres + kept**0.5 * (deck.rotate(neighbourhoods, rng) - centres)
+            for visit in range(visits[seated].max()):
+                passing = (1 - kept) ** 0.5 * (deck.rotate(neighbourhoods, rng) - centres)
+                came = visits[seated] > visit
+                rows = by_subject[first[seated[came]] + visit]
+                counts[rows] = deck.deal(lasting + passing)[seats[came]]
+                # Sharing a neighbourhood may alone be more correlation than was asked for.
+                strays[rows] = rng.random(len(rows)) ** 2 * between > correlation
+        counts[strays] = self._new_samples(strays.sum(), rng)
+        return counts
+
+    def _seatings(
+        self, n: int, rng: np.random.Generator
+    ) -> Iterator[tuple[Deck, list[Ints], Ints, Ints]]:
+        """Decks, each with some of `n` units and the new samples that they get, all at random."""
+        waiting = rng.permutation(n)
+        decks = cycle(rng.permutation(len(self._decks)))
+        while len(waiting):
+            deck, neighbourhoods = self._decks[next(decks)]
+            seated, waiting = waiting[: deck.n_samples], waiting[deck.n_samples :]
+            yield deck, neighbourhoods, seated, rng.permutation(deck.n_samples)[: len(seated)]
 
 
 def _members(labels: Ints) -> list[Ints]:

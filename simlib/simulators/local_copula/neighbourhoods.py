@@ -8,7 +8,7 @@ from simlib import diversity
 from simlib.arrays import Floats, Ints
 from simlib.simulators.local_copula.deck import Deck
 
-SIZES = (4, 6, 8, 11, 16, 23, 32, 48, 68, 96, 136, 192)
+SIZES = (8, 11, 16, 23, 32, 48, 68, 96, 136, 192)
 USUAL_SIZE = 48
 LEAST_NOVELTY, MOST_NOVELTY = 0.95, 1.1
 

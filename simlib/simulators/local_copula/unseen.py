@@ -34,11 +34,14 @@ class FurtherReads:
         rate = rng.standard_gamma(counts.take(cells) - discount[cells // width])
         reads.ravel()[cells] += _poisson(rate * (factor.take(cells) - 1), rng)
 
-        # An unseen taxon's rate is gamma. Its first read arrives at the time exp(wait / shape).
-        per_weight = singletons / np.maximum(absent @ self.weights, 1e-300)
-        cells = np.flatnonzero(grows & absent)
-        samples, taxa = np.divmod(cells, width)
-        shape, end = per_weight[samples] * self.weights[taxa], factor.take(cells)
+        # An unseen taxon's rate is gamma, with a singleton's expected rate as its scale.
+        scale = 1 - discount
+        per_weight = singletons / scale / np.maximum(absent @ self.weights, 1e-300)
+        cells = np.flatnonzero(grows & absent & (singletons > 0)[:, None])
+        samples = cells // width
+        shape = per_weight[samples] * self.weights[cells - samples * width]
+        end = 1 + scale[samples] * (factor.take(cells) - 1)
+        # On the clock of `end`, its first read comes at exp(wait / shape).
         wait = rng.standard_exponential(len(cells))
         found = np.flatnonzero(wait < shape * np.log(end))
         shape, arrival = shape[found], np.exp(wait[found] / shape[found])
