@@ -54,6 +54,8 @@ def simulate(
     cluster_interaction_sd: Annotated[float, Option(help="Between clusters.")] = 0.0,
     ceiling: Annotated[Number, Option(help="An abundance above this has exploded.")] = None,
     on_failure: Annotated[str, Option(help="raise, or continue with the others.")] = "raise",
+    prefix: Annotated[Text, Option(help="For the names of the tables by sample.")] = None,
+    format: Annotated[str, Option(help="Of those: tsv, csv, tsv.gz or csv.gz.")] = "tsv",
 ) -> None:
     """Simulate one course, a cohort or a case-control study.
 

@@ -35,9 +35,9 @@ def _form(value: Any) -> str:
             float(str(value))  # YAML reads 1e-3 as text
         except ValueError:
             return "file"
-    if isinstance(value, Draw) or (isinstance(value, dict) and "distribution" in value):
-        return "draw"
-    return {list: "list", dict: "by label"}.get(type(value), "number")
+    if isinstance(value, dict | Draw):
+        return "draw" if "distribution" in dict(value) else "by label"
+    return "list" if isinstance(value, list) else "number"
 
 
 Vector = Annotated[
@@ -193,6 +193,8 @@ class GlvSettings(Settings):
     floor: Share = 1e-9
     on_failure: Literal["raise", "continue"] = "raise"
 
+    prefix: Name | None = None  # for the names of the tables by sample
+    format: Literal["tsv", "csv", "tsv.gz", "csv.gz"] = "tsv"
     figures: FigureSettings = FigureSettings()
 
     @model_validator(mode="after")

@@ -93,7 +93,7 @@ def load_scenario(settings: GlvSettings, seed: int) -> Scenario:
 def fit_pilot(settings: PilotSettings) -> Fit:
     table = read_frame(settings.table)
     metadata = read_metadata(settings.metadata) if settings.metadata else None
-    penalties = settings.penalties and dynamics.Penalties(**settings.penalties.model_dump())
+    penalties = dynamics.Penalties(**dict(settings.penalties)) if settings.penalties else None
     try:
         if metadata is not None:
             table = table.set_index(table.columns[0])
@@ -121,7 +121,7 @@ def _system(settings: GlvSettings, fits: dict[str, Fit], seed: int) -> System:
         parts += dynamics.random_system(sizes, matrix, seed=stream(seed, "glv matrix")).interactions
     for name, node in settings.nodes.items():
         inferred = fits[name].system(name) if name in fits else None
-        parts.append(_node(name, node, inferred and inferred.node(name), seed))
+        parts.append(_node(name, node, inferred.node(name) if inferred else None, seed))
         parts += inferred.interactions if inferred else []
     system = System(*parts)
     for number, term in enumerate(settings.interactions, 1):

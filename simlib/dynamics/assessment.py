@@ -147,7 +147,8 @@ def _differential_abundance(
     pilot: Pilot, tables: list[Floats], pseudocount: float
 ) -> tuple[Floats, Floats]:
     """A t-test on each individual's mean centred log ratio, so the individual is the unit."""
-    groups, arms = _two_groups(pilot), {}
+    groups = _two_groups(pilot)
+    arms: dict[str, list[Floats]] = {}
     for one, table in zip(pilot.series, tables, strict=True):
         if not np.isnan(table).any():
             logs = np.log(diversity.proportions(table) + pseudocount)

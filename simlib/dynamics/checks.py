@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from simlib.arrays import Floats
 from simlib.errors import InputError
 
+MAX_DEPTH = 2**31  # log factorials of more reads keep too few digits for the sampler
 MAX_VALUES = 2**28  # in any one array: 2 GiB
 
 

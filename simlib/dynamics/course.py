@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlib.arrays import Bools, Floats, Ints, Seed
-from simlib.dynamics.checks import numbers
+from simlib.dynamics.checks import MAX_DEPTH, numbers
 from simlib.dynamics.drift import MAX_TRIALS, Failure
-from simlib.dynamics.sampling import MAX_DEPTH, fill_multinomial
 from simlib.dynamics.system import System
 from simlib.errors import InputError
 
@@ -48,6 +47,8 @@ class Course:
 
         `depth` is one number, or individuals x times.
         """
+        from simlib.dynamics.sampling import fill_multinomial  # Numba is slow to import
+
         depths = numbers(depth, "`depth`")
         if depths.shape not in ((), self.absolute.shape[:2]):
             raise InputError("`depth` must be one number, or one for each individual and time.")
@@ -58,10 +59,8 @@ class Course:
         counts = np.empty(self.absolute.shape, dtype=np.int64)
         for node in self.system.nodes:
             columns = self.system.columns(node.name)
-            weights, into = (
-                a.reshape(len(depths), -1)[:, columns] for a in (self.absolute, counts)
-            )
-            fill_multinomial(into, depths, weights, rng)
+            weights = self.absolute.reshape(len(depths), -1)[:, columns]
+            fill_multinomial(counts.reshape(len(depths), -1)[:, columns], depths, weights, rng)
         return np.ma.masked_array(counts, np.isnan(self.absolute)) if self.failures else counts
 
     def locate(self, failure: Failure) -> tuple[str, str]:

@@ -110,7 +110,7 @@ class Drift:
                     left[row] = 0
             if not left.any():
                 return
-        for row in np.flatnonzero(left):
+        for row in np.flatnonzero(left).tolist():
             yield Failure(row, "stalled", time + length - left[row], log[row].argmax())
 
     def _try(self, log: Floats, rows: Rows, step: Floats, outside: Floats) -> tuple[Floats, Floats]:
@@ -148,7 +148,7 @@ class Drift:
     def _interactions(self, abundance: Floats, rows: Rows) -> Floats:
         if self.matrix.dtype == np.float32:
             # Subnormal numbers would slow the product down.
-            abundance = abundance.astype(np.float32) + _TINY
+            abundance = abundance.astype(self.matrix.dtype) + _TINY
         return product(abundance, self.matrix, rows)
 
 

@@ -17,7 +17,8 @@ from simlib.dynamics.study import Study
 from simlib.dynamics.system import System
 from simlib.errors import InputError, unknown
 from simlib.io import write_table
-from simlib.io.tsv import write_tsv
+from simlib.io.atomic import replacing
+from simlib.io.tsv import TSV, write_tsv
 
 _SEPARATORS = {".tsv": None, ".csv": ","}
 
@@ -99,23 +100,30 @@ def check_file_names(system: System) -> None:
     names = [node.name for node in system.nodes]
     for name in names:
         if not re.fullmatch(r"\w[\w .+-]{0,59}", name):
-            raise InputError(f"Node {name!r} names files: use letters, digits, '_', '-' and '.'.")
+            raise InputError(f"Node {name!r} names files: use up to 60 letters, digits and '_'.")
     if len({name.lower() for name in names}) < len(names):
         raise InputError("Nodes name files, so their names must differ by more than case.")
 
 
-def write_study(study: Study, folder: str | Path) -> None:
-    """Write the tables of each node, the metadata, the status and the ground truth."""
+def write_study(study: Study, folder: str | Path, prefix: str = "", format: str = "tsv") -> None:
+    """Write the tables of each node, the metadata, the status and the ground truth.
+
+    `prefix` and `format` (tsv or csv, either with .gz) apply to the tables by sample.
+    """
     folder, system = Path(folder), study.system
     check_file_names(system)
     if not study.course.taken.any():
         raise InputError(f"No sample was taken. {study.course.describe_failures()}")
-    for node in (node.name for node in system.nodes):
-        write_table(study.counts(node), folder / "counts" / f"{node}.tsv")
-        write_tsv(study.proportions(node), folder / "proportions" / f"{node}.tsv", index=True)
-        if not system.node(node).compositional:
-            write_tsv(study.absolute(node), folder / "absolute" / f"{node}.tsv", index=True)
-    write_tsv(study.metadata, folder / "metadata.tsv", index=True)
+    tables = {f"{prefix}metadata.{format}": study.metadata}
+    for node in system.nodes:
+        name = f"{prefix}{node.name}.{format}"
+        write_table(study.counts(node.name), folder / "counts" / name)
+        tables[f"proportions/{name}"] = study.proportions(node.name)
+        if not node.compositional:
+            tables[f"absolute/{name}"] = study.absolute(node.name)
+    for name, table in tables.items():
+        with replacing(folder / name) as partial:
+            table.to_csv(partial, **TSV | ({"sep": ","} if format.startswith("csv") else {}))
     write_tsv(study.status, folder / "status.tsv")
     write_system(system, folder / "truth", study.subjects["subject"].tolist())
     if study.protocol.effect is not None:

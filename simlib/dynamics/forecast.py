@@ -25,7 +25,7 @@ def forecast(
     A taxon that the first sample lacks enters when it is first seen, at the amount seen.
     """
     rng = np.random.default_rng(seed)
-    found = {}
+    found: dict[int, Floats] = {}
     for batch in _batches(replays):
         series, coefficients = zip(*(replays[position] for position in batch), strict=True)
         times = series[0].times

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from simlib.arrays import Floats, Seed
 from simlib.dynamics.checks import (
+    MAX_DEPTH,
     check_between,
     check_positive,
     check_size,
@@ -17,7 +18,6 @@ from simlib.dynamics.checks import (
 )
 from simlib.dynamics.distributions import Distribution, default_response, draw
 from simlib.dynamics.parts import ALWAYS, Intervention
-from simlib.dynamics.sampling import MAX_DEPTH
 from simlib.dynamics.simulation import Integration
 from simlib.dynamics.system import System
 from simlib.dynamics.variation import Spread

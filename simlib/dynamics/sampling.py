@@ -1,6 +1,6 @@
-"""Normal noise and multinomial reads, drawn with vector instructions.
+"""Multinomial reads, drawn with vector instructions.
 
-NumPy draws both one number at a time, which took longer than solving the equations. A multinomial
+NumPy draws them one number at a time, which took longer than solving the equations. A multinomial
 is a chain of binomials, which a block of samples draws side by side: by Hörmann's BTRS (1993,
 J Stat Comput Simul 46: 101-110), or by inversion where the mean is small.
 """
@@ -10,29 +10,13 @@ from functools import cache
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from simlib.arrays import Floats, Ints
 
-# Log factorials of larger depths keep too few digits for the acceptance test.
-MAX_DEPTH = 2**31
 _BLOCK = 128
 _SMALL_MEAN = 10.0  # BTRS holds from here up
 
 compiled = njit(cache=True, error_model="numpy")
-
-
-def normals(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.float32]:
-    """Standard normals by Box and Muller's method. Noise needs no more digits than float32's."""
-    size = math.prod(shape)
-    radius, angle = _uniform_pairs(rng.integers(2**64, dtype=np.uint64), (size + 1) // 2)
-    np.log(radius, out=radius)
-    radius *= -2
-    pairs = np.empty((2, len(angle)), dtype=np.float32)
-    np.cos(angle, out=pairs[0])
-    np.sin(angle, out=pairs[1])
-    pairs *= np.sqrt(radius, out=radius)
-    return pairs.ravel()[:size].reshape(shape)
 
 
 def fill_multinomial(
@@ -54,15 +38,6 @@ def _uniform(key: np.uint64, position: int) -> float:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return (np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) * 2.0**-52
-
-
-@compiled
-def _uniform_pairs(key: np.uint64, count: int) -> tuple[NDArray, NDArray]:
-    level, angle = np.empty(count, np.float32), np.empty(count, np.float32)
-    for i in range(count):
-        level[i] = _uniform(key, 2 * i)
-        angle[i] = 2 * math.pi * _uniform(key, 2 * i + 1)
-    return level, angle
 
 
 @compiled

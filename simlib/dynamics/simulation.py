@@ -19,9 +19,9 @@ from simlib.dynamics.course import Course, SimulationError
 from simlib.dynamics.distributions import Distribution, draw
 from simlib.dynamics.drift import Drift, Failure
 from simlib.dynamics.forcing import Forcing, grid
-from simlib.dynamics.sampling import normals
 from simlib.dynamics.system import System
 from simlib.errors import InputError, unknown
+from simlib.normals import single_normals
 
 OnFailure = Literal["raise", "continue"]
 
@@ -152,7 +152,9 @@ class _Run:
 
     def sample(self, into: Floats) -> None:
         """Record the state. A node may be empty between samples, but not at one."""
-        for row in np.flatnonzero(self.running & np.isfinite(self.empty_since).any(axis=1)):
+        for row in np.flatnonzero(
+            self.running & np.isfinite(self.empty_since).any(axis=1)
+        ).tolist():
             node = self.empty_since[row].argmin()
             self._fail(
                 Failure(row, "collapsed", self.empty_since[row, node], self.node_starts[node])
@@ -174,7 +176,7 @@ class _Run:
         totals = np.add.reduceat(self.abundance, self.node_starts, axis=1)
         self.empty_since = np.where(totals > self.floor, np.inf, np.minimum(self.empty_since, time))
         if not totals.max() <= self.ceiling:
-            for row in np.flatnonzero(~(self.abundance.max(axis=1) <= self.ceiling)):
+            for row in np.flatnonzero(~(self.abundance.max(axis=1) <= self.ceiling)).tolist():
                 self._fail(Failure(row, "diverged", time, self.log[row].argmax()))
 
     def _shake(self, length: float) -> None:
@@ -185,7 +187,7 @@ class _Run:
     def _noise(self, sd: Floats) -> Floats:
         if self.how.noise is not None:
             return sd * draw(self.how.noise, self.rng, self.log.shape, "`noise`")
-        return sd * normals(self.log.shape, self.rng)
+        return sd * single_normals(self.log.shape, self.rng)
 
     def _add(self, amounts: Floats | None) -> None:
         """Add on the scale of abundances. This alone can take an element to zero."""

@@ -8,11 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simlib.arrays import Bools, Ints, Seed
-from simlib.dynamics.checks import check_size, increasing
+from simlib.dynamics.checks import MAX_DEPTH, check_size, increasing
 from simlib.dynamics.course import Course
 from simlib.dynamics.parts import Node
 from simlib.dynamics.protocol import Protocol
-from simlib.dynamics.sampling import MAX_DEPTH
 from simlib.dynamics.simulation import OnFailure, simulate
 from simlib.dynamics.system import System
 from simlib.dynamics.variation import personalise
@@ -124,8 +123,9 @@ class Study:
         """
         response = np.zeros(self.system.size)
         if (effect := self.protocol.effect) is not None:
-            own = np.broadcast_to(effect.response, (len(self.cases), effect.response.shape[-1]))
-            response[self.system.columns(effect.node)] = own[self.cases].mean(axis=0)
+            own = effect.response
+            own = own if own.ndim == 1 else own[self.cases].mean(axis=0)
+            response[self.system.columns(effect.node)] = own
         reached = self.system.reached_from(response != 0)
         return element_names(self.system).assign(response=response, reached=reached)
 

@@ -65,6 +65,11 @@ class System:
     def add(self, *parts: Part) -> Self:
         return type(self)(*self.parts, *parts)
 
+    def replace(self, part: Part) -> Self:
+        """With `part` in place of the one that has its name."""
+        old = self[part.name]
+        return type(self)(*(part if other is old else other for other in self.parts))
+
     def remove(self, name: str) -> Self:
         """Without the named part. A node takes its interactions and interventions with it."""
         gone = [self[name]]

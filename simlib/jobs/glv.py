@@ -58,7 +58,7 @@ def write_results(
     scenario = _scenario(settings, seed)
     study = scenario.run(stream(seed, "glv study")) if simulate else None
     if study is not None:
-        dynamics.write_study(study, folder)
+        dynamics.write_study(study, folder, settings.prefix or "", settings.format)
     inferences = {}
     for node, fit in scenario.fits.items():
         inferences[node] = fit, dynamics.assess(fit, stream(seed, "glv assessment", node))

@@ -43,8 +43,10 @@ def stacked_bars(study: Study, node: str, individuals: int, name: str) -> Plate:
         x0, x1, bottom = left[: len(own)], right[: len(own)], np.zeros(len(own))
         for label, height, colour in layers:
             top = bottom + height.to_numpy()
-            corners = np.array([[x0, bottom], [x1, bottom], [x1, top], [x0, top]])
-            bars = PolyCollection(corners.transpose(2, 0, 1), fc=colour, lw=0, label=_shown(label))
+            corners = np.array([[x0, bottom], [x1, bottom], [x1, top], [x0, top]]).transpose(
+                2, 0, 1
+            )
+            bars = PolyCollection(list(corners), fc=colour, lw=0, label=_shown(label))
             axis.add_collection(bars)
             bottom = top
         marks = [p for p in study.system.interventions if _acts_on(p, row)]
