@@ -46,14 +46,18 @@ class Deck:
         self.rank_widths = np.diff(self.ranks, append=n_taxa)
         self.shapes = self._shapes(self.profiles[:, self.ranks])
 
-    def rotate(self, neighbourhoods: list[Ints], rng: np.random.Generator) -> Scores:
+    def rotate(self, neighbourhoods: list[Ints], noise: float, rng: np.random.Generator) -> Scores:
         """Scores with the very mean and covariance of each neighbourhood, and nothing else of it.
 
         Were a neighbourhood normal, the result would have exactly the law of the real samples.
+        `noise` is independent between taxa, in standard deviations of the score.
         """
         rotated = np.empty_like(self.scores)
         for members in neighbourhoods:
             rotated[:, members] = self.scores[:, members] @ _rotation(len(members), rng)
+        if noise:
+            spread = noise * self.scores.std(axis=1, keepdims=True)
+            rotated += spread * rng.standard_normal(rotated.shape, dtype=np.float32)
         return rotated
 
     def centres(self, neighbourhoods: list[Ints]) -> Scores:

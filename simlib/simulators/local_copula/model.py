@@ -11,7 +11,7 @@ import numpy as np
 from simlib.arrays import Ints
 from simlib.simulators.editing import resequence, shift_presence
 from simlib.simulators.local_copula.deck import MOST_SAMPLES, Deck
-from simlib.simulators.local_copula.neighbourhoods import choose_size, divide, similarities
+from simlib.simulators.local_copula.neighbourhoods import choose_mixing, divide, similarities
 from simlib.simulators.local_copula.unseen import FurtherReads
 from simlib.simulators.model import Model, Request, Template
 from simlib.simulators.options import check_option
@@ -31,6 +31,7 @@ class LocalCopula(Model):
 
     counts: Ints
     neighbours: int
+    noise: float
     deck: Ints  # of each real sample; a template too large for one is divided at random
     neighbourhood: Ints  # of each real sample, within its deck
 
@@ -41,14 +42,16 @@ class LocalCopula(Model):
             check_option(cls.name, "neighbours", neighbours, 3, MOST_SAMPLES, whole=True)
         n_decks = -(-len(counts) // MOST_SAMPLES)
         deck = np.random.default_rng(0).permutation(len(counts)) % n_decks
+        decks = _members(deck)
+        similarity = [similarities(counts[rows]) for rows in decks]
+        size, noise = (
+            (int(neighbours), 0.0) if neighbours else choose_mixing(counts[decks[0]], similarity[0])
+        )
         neighbourhood = np.empty_like(deck)
-        for rows in _members(deck):
-            real = counts[rows]
-            similarity = similarities(real)
-            neighbours = neighbours or choose_size(real, Deck(real), similarity)
-            for label, members in enumerate(divide(similarity, neighbours)):
+        for rows, own_similarity in zip(decks, similarity, strict=True):
+            for label, members in enumerate(divide(own_similarity, size)):
                 neighbourhood[rows[members]] = label
-        return cls(template, counts, int(neighbours or 0), deck, neighbourhood)
+        return cls(template, counts, min(size, len(counts)), noise, deck, neighbourhood)
 
     @cached_property
     def _decks(self) -> list[tuple[Deck, list[Ints]]]:
@@ -87,7 +90,7 @@ class LocalCopula(Model):
     def _new_samples(self, n: int, rng: np.random.Generator) -> Ints:
         counts = np.empty((n, self.counts.shape[1]), dtype=np.int64)
         for deck, neighbourhoods, rows, seats in self._seatings(n, rng):
-            counts[rows] = deck.deal(deck.rotate(neighbourhoods, rng))[seats]
+            counts[rows] = deck.deal(deck.rotate(neighbourhoods, self.noise, rng))[seats]
         return counts
 
     def _repeated_samples(
@@ -104,10 +107,13 @@ class LocalCopula(Model):
         for deck, neighbourhoods, seated, seats in self._seatings(len(visits), rng):
             centres = deck.centres(neighbourhoods)
             between = centres.var(axis=1).sum() / deck.scores.var(axis=1).sum()
+            between /= 1 + self.noise**2
             kept = max(correlation - between, 0) / max(1 - between, 1e-9)
-            lasting = centres + kept**0.5 * (deck.rotate(neighbourhoods, rng) - centres)
+            lasting = centres + kept**0.5 * (deck.rotate(neighbourhoods, self.noise, rng) - centres)
             for visit in range(visits[seated].max()):
-                passing = (1 - kept) ** 0.5 * (deck.rotate(neighbourhoods, rng) - centres)
+                passing = (1 - kept) ** 0.5 * (
+                    deck.rotate(neighbourhoods, self.noise, rng) - centres
+                )
                 came = visits[seated] > visit
                 rows = by_subject[first[seated[came]] + visit]
                 counts[rows] = deck.deal(lasting + passing)[seats[came]]

@@ -8,14 +8,17 @@ from simlib import diversity
 from simlib.arrays import Floats, Ints
 from simlib.simulators.local_copula.deck import Deck
 
-SIZES = (8, 11, 16, 23, 32, 48, 68, 96, 136, 192)
-USUAL_SIZE = 48
+# Neighbourhood size and noise, in rising order of novelty. Noise is the last resort, for
+# templates whose samples are too few to mix into anything new.
+SMALLER = ((11, 0.0), (16, 0.0), (23, 0.0), (32, 0.0))
+USUAL = (48, 0.0)
+LARGER = ((96, 0.0), (96, 0.5), (96, 1.0), (96, 2.0))
 LEAST_NOVELTY, MOST_NOVELTY = 0.95, 1.1
 
 
 def similarities(counts: Ints) -> Floats:
-    """Inner products of the fourth roots of proportions, in which rare taxa too have a say."""
-    roots = np.sqrt(np.sqrt(diversity.proportions(counts).astype(np.float32)))
+    """The inner products behind the Hellinger distance."""
+    roots = np.sqrt(diversity.proportions(counts).astype(np.float32))
     return (roots @ roots.T).astype(float)
 
 
@@ -41,28 +44,33 @@ def divide(similarity: Floats, size: int) -> list[Ints]:
     return cut(np.arange(len(similarity)), round(len(similarity) / size))
 
 
-def choose_size(counts: Ints, deck: Deck, similarity: Floats) -> int:
-    """The size nearest to the usual one at which new samples are about as novel as real ones.
+def choose_mixing(counts: Ints, similarity: Floats) -> tuple[int, float]:
+    """The size and noise nearest to the usual at which new samples are as novel as real ones.
 
     Novelty is the distance from new samples to the nearest real one, over that from real samples
-    to the nearest other one. It rises with the size.
+    to the nearest other one.
     """
-    real = diversity.proportions(counts)
+    deck, real = Deck(counts), diversity.proportions(counts)
     between = diversity.bray_curtis(real)
     np.fill_diagonal(between, np.inf)
-    yardstick = np.median(between.min(axis=1))
+    yardstick = _typical_nearest(between)
     rng = np.random.default_rng(0)
 
-    def distance(size: int) -> float:
-        new = deck.deal(deck.rotate(divide(similarity, size), rng))
-        return float(np.median(diversity.bray_curtis(diversity.proportions(new), real).min(axis=1)))
+    def distance(mixing: tuple[int, float]) -> float:
+        size, noise = mixing
+        new = deck.deal(deck.rotate(divide(similarity, size), noise, rng))
+        return _typical_nearest(diversity.bray_curtis(diversity.proportions(new), real))
 
-    usual = distance(USUAL_SIZE)
+    usual = distance(USUAL)
     if usual > MOST_NOVELTY * yardstick:
-        smaller = [size for size in SIZES if size < USUAL_SIZE]
-        fitting = bisect(smaller, MOST_NOVELTY * yardstick, key=distance)
-        return smaller[max(fitting - 1, 0)]
+        return SMALLER[bisect(SMALLER[1:], MOST_NOVELTY * yardstick, key=distance)]
     if usual < LEAST_NOVELTY * yardstick:
-        larger = [size for size in SIZES if size > USUAL_SIZE]
-        return larger[bisect(larger[:-1], LEAST_NOVELTY * yardstick, key=distance)]
-    return USUAL_SIZE
+        return LARGER[bisect(LARGER[:-1], LEAST_NOVELTY * yardstick, key=distance)]
+    return USUAL
+
+
+def _typical_nearest(distances: Floats) -> float:
+    """The mean of the middle half. A median would jump about when some samples have twins."""
+    nearest = np.sort(distances.min(axis=1))
+    quarter = len(nearest) // 4
+    return float(nearest[quarter : len(nearest) - quarter].mean())
