@@ -1,0 +1,199 @@
+"""The `power` section: study plans by name. A list is an axis, and each point one question."""
+
+from itertools import product
+from math import log, prod
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, model_validator
+
+from simlib.campaign.designs.random_taxa import Pool
+from simlib.config.campaigns import check_distinct
+from simlib.config.settings import OneOrMany, Settings
+from simlib.config.templates import SimulatorSettings
+from simlib.da import METHODS, Method
+from simlib.errors import InputError
+
+AXES = ("method", "fold_change", "effect_scale", "case_share", "duration", "visits", "depth")
+MOST_QUESTIONS = 2000
+SMALLEST_GROUP = 4
+_OF_TABLES = ("template", "simulator", "planting", "fold_change", "taxa", "group", "n_changed")
+_OF_RANDOM_TAXA = ("share_up", "pool")
+
+
+def _is_a_change(ratio: float) -> float:
+    if ratio == 1:
+        raise ValueError("A fold change of 1 is no change. Give a ratio such as 2.")
+    if not 1e-3 <= ratio <= 1e3:
+        raise ValueError(f"A fold change is a plain ratio from 0.001 to 1000, not {ratio:g}.")
+    return ratio
+
+
+MethodName = Annotated[str, AfterValidator(lambda name: METHODS[name].name)]
+FoldChange = Annotated[float, AfterValidator(_is_a_change)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Size = Annotated[int, Field(ge=2 * SMALLEST_GROUP, le=100_000)]
+Scale = Annotated[float, Field(gt=0, le=100)]
+Reads = Annotated[int, Field(ge=10, le=10**9)]
+Duration = Annotated[float, Field(gt=0)]
+Visits = Annotated[int, Field(ge=1, le=10_000)]
+
+
+class CostSettings(Settings):
+    per_participant: NonNegativeFloat = 0.0
+    per_sample: NonNegativeFloat = 0.0
+    per_read: NonNegativeFloat = 0.0
+
+    @model_validator(mode="after")
+    def _costs_something(self) -> Self:
+        if not (self.per_participant or self.per_sample or self.per_read):
+            raise InputError("Give a cost above zero.")
+        return self
+
+
+class _Common(Settings):
+    template: str | None = None
+    simulator: SimulatorSettings = Field("local-copula", validate_default=True)
+    planting: Literal["implant", "simulator"] = "implant"
+    n_changed: int = Field(10, ge=1)
+    share_up: float = Field(0.5, ge=0, le=1)
+    pool: Pool = "prevalent"
+    taxa: list[str] | dict[str, FoldChange] | None = Field(None, min_length=1)
+    group: str | None = None  # the metadata column from which effects are estimated
+    reference: str | None = None
+    glv: str | None = None
+    node: str | None = None
+
+    find: Literal["n_samples", "effect", "power"] | None = None
+    power: float = Field(0.8, ge=0.2, le=0.99)
+    fdr: Share = 0.1
+    alpha: Share = 0.05
+    min_prevalence: float = Field(0.2, ge=0, le=1)
+    dropout: float = Field(0.0, ge=0, le=0.9)
+    max_samples: Size | None = None
+    replicates: int = Field(400, ge=32, le=100_000)
+
+    @property
+    def by_fold_change(self) -> bool:
+        """Otherwise the effect is a pattern over taxa, which `effect_scale` multiplies."""
+        return self.glv is None and self.group is None and not isinstance(self.taxa, dict)
+
+
+class Question(_Common):
+    """One search, or one design whose power is wanted. Sample sizes count all who are recruited."""
+
+    method: MethodName
+    fold_change: FoldChange | None = None
+    effect_scale: Scale | None = None
+    case_share: Share | None = None
+    duration: Duration | None = None
+    visits: Visits | None = None
+    depth: Reads | None = None
+    n_samples: Size | None = None
+
+    @model_validator(mode="after")
+    def _names_one_source(self) -> Self:
+        if self.glv is None:
+            self._refuse("needs a longitudinal study, named by `glv`", "duration", "visits", "node")
+        else:
+            self._refuse("does not apply to a `glv` study", *_OF_TABLES, *_OF_RANDOM_TAXA)
+        if self.simulator.model_class.reuses_samples:
+            raise InputError(
+                f"{self.simulator.name} gives no more samples than the pilot has, so it cannot "
+                "plan a study. Choose another simulator."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _names_one_effect(self) -> Self:
+        if self.taxa is not None:
+            check_distinct("taxa", self.taxa)
+            self._refuse("does not go with named `taxa`", "group", "n_changed", *_OF_RANDOM_TAXA)
+        if self.group is None:
+            self._refuse("needs a `group` column", "reference")
+        else:
+            self._refuse("does not go with effects estimated from `group`", *_OF_RANDOM_TAXA)
+        if self.by_fold_change:
+            self._refuse("is for estimated, listed or gLV effects. Use fold_change", "effect_scale")
+        else:
+            self._refuse("does not go with effects that are estimated or listed", "fold_change")
+        if (self.fold_change or 1) < 1 and self.share_up != 0.5:
+            raise InputError("With `share_up`, give the fold change as a ratio above 1.")
+        return self
+
+    @model_validator(mode="after")
+    def _has_one_unknown(self) -> Self:
+        if self.unknown == "effect":
+            self._refuse("is what the search finds. Leave it out", "fold_change", "effect_scale")
+        elif self.by_fold_change and self.fold_change is None:
+            raise InputError(
+                "Give a fold change, a group column to estimate effects from, or a number of "
+                "samples for which to find the smallest detectable change."
+            )
+        if self.unknown == "n_samples":
+            self._refuse("is what the search finds. Leave it out", "n_samples")
+        elif self.n_samples is None:
+            raise InputError(f"To find the {self.unknown}, give `n_samples`.")
+        else:
+            self._refuse("limits the search for a sample size, and there is none", "max_samples")
+        return self
+
+    def _refuse(self, reason: str, *keys: str) -> None:
+        for key in keys:
+            default = type(self).model_fields[key].default
+            if (self.simulator.name if key == "simulator" else getattr(self, key)) != default:
+                raise InputError(f"`{key}` {reason}.")
+
+    @property
+    def unknown(self) -> str:
+        if self.find is not None or self.n_samples is None:
+            return self.find or "n_samples"
+        return "effect" if self.by_fold_change and self.fold_change is None else "power"
+
+    @property
+    def test(self) -> Method:
+        return METHODS[self.method]
+
+    @property
+    def level(self) -> float:
+        return self.fdr if self.test.level == "taxon" else self.alpha
+
+    @property
+    def effect(self) -> float:
+        """The log of the fold change, or the multiple of the pattern."""
+        return log(self.fold_change) if self.fold_change else self.effect_scale or 1.0
+
+    @property
+    def largest(self) -> int:
+        # The time that PERMANOVA takes grows with the square of the sample size.
+        return self.max_samples or (4000 if self.test.level == "taxon" and not self.glv else 1000)
+
+
+class PowerSettings(_Common):
+    method: Annotated[list[MethodName], OneOrMany] = []
+    fold_change: Annotated[list[FoldChange], OneOrMany] = []
+    effect_scale: Annotated[list[Scale], OneOrMany] = []
+    case_share: Annotated[list[Share], OneOrMany] = []
+    duration: Annotated[list[Duration], OneOrMany] = []
+    visits: Annotated[list[Visits], OneOrMany] = []
+    depth: Annotated[list[Reads], OneOrMany] = []
+    n_samples: Annotated[list[Size], OneOrMany] = []
+    cost: CostSettings | None = None
+
+    @model_validator(mode="after")
+    def _can_be_asked(self) -> Self:
+        if self.questions()[0].unknown == "effect" and self.cost is not None:
+            raise InputError("`cost` compares designs for one effect. Give that effect.")
+        return self
+
+    def questions(self) -> list[Question]:
+        axes: dict[str, list[Any]] = {
+            key: getattr(self, key) or [None] for key in (*AXES, "n_samples")
+        }
+        axes["method"] = self.method or ["permanova-bray" if self.glv else "lm-clr"]
+        if (size := prod(map(len, axes.values()))) > MOST_QUESTIONS:
+            raise InputError(f"The grid has {size:,} points; the limit is {MOST_QUESTIONS:,}.")
+        for key, values in axes.items():
+            check_distinct(key, values)
+        common = {key: getattr(self, key) for key in _Common.model_fields}
+        points = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+        return [Question.parse(common | point) for point in points]

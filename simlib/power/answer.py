@@ -1,0 +1,222 @@
+"""Answer one question: search, check the result on fresh studies, and refit for an interval."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from simlib.campaign.summary import TOLERATED
+from simlib.config.power import SMALLEST_GROUP, Question
+from simlib.errors import InputError
+from simlib.power.population import REFITS, Population
+from simlib.power.runner import Experiment, Point, Progress, Runner, running
+from simlib.power.search import EFFECTS, SIZES, Curve
+from simlib.power.strata import by_stratum
+from simlib.power.uncertainty import pilot_variance
+
+PRECISION = 0.02  # the standard error of the power that is reported
+ANSWERED, UNREACHED = "answered", "not reached"
+INFLATED, INFLATED_AT_ZERO, FAILED = "inflated", "inflated at zero effect", "too many failures"
+_POWER = ("power", "power_se", "replicates", "failed")
+_OF_TAXA = ("power_tested", "fdr", "fdr_se", "fdr_low", "fdr_high", "verdict")
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """docs/power.md describes the columns."""
+
+    answers: pd.DataFrame  # one row
+    summary: pd.DataFrame  # a row for each design that was simulated
+    strata: pd.DataFrame
+    effects: pd.DataFrame
+
+
+def sizes_to_try(experiment: Experiment) -> list[int]:
+    """Raises `InputError` if no size leaves enough participants in each group."""
+    question, population = experiment.question, experiment.population
+    last = question.n_samples or question.largest
+    sizes = [] if question.n_samples else [size for size in SIZES if size < last]
+    smaller = min(population.case_share, 1 - population.case_share)
+    fewest = max(SMALLEST_GROUP / smaller - 1e-9, population.fewest)
+    if experiment.analysed(last) < fewest:
+        raise InputError(
+            f"{last:,} participants leave too few to analyse: this design needs "
+            f"{math.ceil(fewest):,}. Allow more, or even out the groups."
+        )
+    return [size for size in (*sizes, last) if experiment.analysed(size) >= fewest]
+
+
+def answer(
+    population: Population,
+    question: Question,
+    seed: int,
+    cores: int = 1,
+    progress: Progress | None = None,
+) -> Answer:
+    experiment = Experiment(population, question, seed)
+    with running(experiment, cores, progress) as runner:
+        return _Inquiry(runner).answer()
+
+
+class _Inquiry:
+    def __init__(self, runner: Runner) -> None:
+        self.runner, self.experiment = runner, runner.experiment
+        self.question, self.population = self.experiment.question, self.experiment.population
+        self.replicates = self.question.replicates
+        self.sizes = sizes_to_try(self.experiment)
+        rungs = EFFECTS if self.question.unknown == "effect" else self.sizes
+        self.curve = Curve(rungs, self._measure, max(self.replicates // 8, 16))
+
+    def answer(self) -> Answer:
+        question = self.question
+        self.runner.begin("Searching")
+        found: float | None = self.sizes[-1]
+        if question.unknown != "power":
+            found = self.curve.crossing(question.power, self.replicates)
+        point = self._point(self.curve.best() if found is None else self._rounded(found), "check")
+        row = self._checked(point, in_full=found is not None)
+        if found is None and row["status"] == ANSWERED:
+            row["status"] = UNREACHED
+        if row["status"] == ANSWERED:
+            row |= self._interval(point, row)
+        # A search that found nothing safe leaves its unknown empty. `summary` has what it tried.
+        design = self._design(point)
+        if row["status"] != ANSWERED and question.unknown != "power":
+            withheld = list(design)[:4] if question.unknown == "n_samples" else [self._effect_name]
+            row["tried"] = design[withheld[0]]
+            design |= dict.fromkeys(withheld, np.nan)
+        strata = pd.DataFrame()
+        if question.test.level == "taxon" and not self.population.taxa.empty:
+            strata = by_stratum(self.runner.calls(point), self.population.taxa, row["replicates"])
+        return Answer(
+            pd.DataFrame([self._settings() | design | row | self.population.facts]),
+            self._summary(),
+            strata,
+            self.population.effects,
+        )
+
+    def _point(self, x: float, purpose: str) -> Point:
+        if self.question.unknown == "effect":
+            return Point(self.sizes[-1], x, purpose)
+        return Point(round(x), self.question.effect, purpose)
+
+    def _measure(self, x: float, replicates: int) -> tuple[float, float]:
+        point = self._point(x, "search")
+        self.runner.extend({point: replicates})
+        power = self.runner.scores(point)["power"]
+        return power.mean(), power.sem()
+
+    def _rounded(self, x: float) -> float:
+        """Up, to a number that can be quoted."""
+        if self.question.unknown != "effect":
+            step = 2 if self.population.case_share == 0.5 else 1
+            return min(step * math.ceil(x / step - 1e-9), self.sizes[-1])
+        if self.question.by_fold_change:
+            return math.log(math.ceil(100 * math.exp(x)) / 100)
+        return math.ceil(100 * x - 1e-9) / 100
+
+    def _checked(self, point: Point, in_full: bool) -> dict[str, Any]:
+        """Power and error rates from studies that the search has not seen."""
+        self.runner.begin("Checking on fresh studies")
+        of_taxa = self.question.test.level == "taxon"
+        first = self.replicates if in_full else self.curve.glance * 2
+        for count in (first, 2 * first, 4 * first):
+            self.runner.extend({point: count})
+            summary = self.runner.summary(point)
+            undecided = in_full and of_taxa and summary["verdict"] == "undecided"
+            if summary["power_se"] <= PRECISION and not undecided:
+                break
+        scores = self.runner.scores(point)
+        row = self._scores(point) | {"error": scores["error"].max()}
+        if not of_taxa:
+            row["implied_effect"] = self._implied(scores["estimate"].dropna(), point)
+
+        self.runner.begin("Checking at zero effect")
+        null_point = replace(point, effect=0.0, purpose="null")
+        self.runner.extend({null_point: first})
+        null = self.runner.summary(null_point)
+        # With nothing changed, the FDR is the chance of any discovery.
+        row |= {"null_rejection": null["fdr"], "null_rejection_se": null["fdr_se"]}
+        row |= {"null_type1_error": null["type1_error"], "null_replicates": first}
+        status = summary["verdict"] if summary["verdict"] in (INFLATED, FAILED) else ANSWERED
+        if status == ANSWERED and null["fdr_low"] > TOLERATED * self.question.level:
+            status = INFLATED_AT_ZERO
+        return {"status": status} | row
+
+    def _implied(self, estimates: pd.Series, point: Point) -> float:
+        """R squared or the standardised difference, less what sampling alone adds to either."""
+        n, share = self.experiment.analysed(point.n_samples), self.population.case_share
+        if self.question.test.effect_scale == "R squared":
+            return max(1 - (1 - estimates.mean()) * (n - 1) / (n - 2), 0)
+        # A root mean square, since the sign depends on which taxa changed.
+        square = (estimates**2).mean() * (n - 4) / (n - 2) - 1 / (n * share * (1 - share))
+        return math.sqrt(max(square, 0))
+
+    def _interval(self, point: Point, row: dict[str, Any]) -> dict[str, Any]:
+        variance = self._pilot_variance(point, row) if self.population.has_pilot else np.nan
+        reach = ndtri(0.975) * math.sqrt(row["power_se"] ** 2 + np.nan_to_num(variance))
+        summary = self.runner.summary(point)
+        bounds = {
+            "pilot_sd": math.sqrt(variance),
+            "power_low": max(min(row["power"] - reach, summary["power_low"]), 0),
+            "power_high": min(max(row["power"] + reach, summary["power_high"]), 1),
+        }
+        if self.question.unknown == "power":
+            return bounds
+        self.runner.begin("Finding the interval's ends")
+        x = point.effect if self.question.unknown == "effect" else point.n_samples
+        for name, sign, outer in (("low", -1, min), ("high", 1, max)):
+            end = self.curve.crossing(self.question.power + sign * reach, self.replicates // 2)
+            bounds[name] = np.inf if end is None else self._quoted(outer(self._rounded(end), x))
+        return bounds | {"at_first_rung": x <= self._rounded(self.curve.rungs[0])}
+
+    def _pilot_variance(self, point: Point, row: dict[str, Any]) -> float:
+        self.runner.begin("Refitting to halves of the pilot")
+        refits = [replace(point, purpose="refit", refit=k) for k in range(REFITS)]
+        self.runner.extend(dict.fromkeys(refits, self.replicates // REFITS))
+        powers = pd.DataFrame({one.refit: self.runner.scores(one)["power"] for one in refits})
+        noise = (powers.sem() ** 2).mean() + row["power_se"] ** 2
+        return pilot_variance(powers.mean().to_numpy() - row["power"], noise)
+
+    @property
+    def _effect_name(self) -> str:
+        return "fold_change" if self.question.by_fold_change else "effect_scale"
+
+    def _quoted(self, x: float) -> float:
+        is_log = self.question.unknown == "effect" and self.question.by_fold_change
+        return round(math.exp(x), 10) if is_log else x
+
+    def _design(self, point: Point) -> dict[str, Any]:
+        n, by_ratio = point.n_samples, self.question.by_fold_change
+        cases = round(n * self.population.case_share)
+        return {
+            "n_samples": n,
+            "n_cases": cases,
+            "n_controls": n - cases,
+            "n_analysed": self.experiment.analysed(n),
+            self._effect_name: round(math.exp(point.effect), 10) if by_ratio else point.effect,
+        }
+
+    def _settings(self) -> dict[str, Any]:
+        facts = self.population.facts
+        return {
+            "method": self.question.method,
+            "find": self.question.unknown,
+            "case_share": self.population.case_share,
+            **{key: facts[key] for key in ("duration", "visits", "depth") if key in facts},
+        }
+
+    def _scores(self, point: Point) -> dict[str, Any]:
+        summary = self.runner.summary(point)
+        names = _POWER + (_OF_TAXA if self.question.test.level == "taxon" else ())
+        return {name: summary[name] for name in names}
+
+    def _summary(self) -> pd.DataFrame:
+        points = [point for point in self.runner.points if point.purpose in ("search", "check")]
+        return pd.DataFrame(
+            self._settings() | {"purpose": one.purpose} | self._design(one) | self._scores(one)
+            for one in sorted(points, key=lambda point: (point.n_samples, point.effect))
+        )

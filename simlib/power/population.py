@@ -1,0 +1,34 @@
+"""The contract between planning and whatever draws its studies."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from simlib.arrays import Ints
+from simlib.campaign.dataset import Source
+from simlib.seeds import stream
+
+REFITS = 16
+
+
+class Population(Protocol):
+    """A row of each data set is one participant."""
+
+    case_share: float
+    fewest: int  # participants that a study can have, whatever its groups
+    has_pilot: bool  # that can be resampled
+    facts: dict[str, Any]  # for the report: depth, visits, and the pilot's size
+    taxa: pd.DataFrame  # the pilot's `mean_abundance` and `prevalence`; no rows without them
+    effects: pd.DataFrame  # those that were estimated; no rows otherwise
+
+    def source(self, n: int, effect: float, refit: int | None = None) -> Source:
+        """Studies of `n` participants. With `refit`, as that half of the pilot would have them."""
+
+
+def half_of(count: int, seed: int, refit: int) -> Ints:
+    """Estimates from random halves vary around the whole pilot's as that one does around the truth.
+
+    So do those from bootstrap samples, but their duplicates would pass for close neighbours.
+    """
+    return np.sort(stream(seed, "power half", refit).permutation(count)[: count // 2])
