@@ -21,7 +21,8 @@ def paragraphs(results: Results) -> Iterator[Paragraph]:
     designs = [point.design for point in settings.grid]
     yield Paragraph(
         "To measure the false discovery rate and power of "
-        f"{counted(len(results.methods), 'method')} on counts that resemble {listed(settings.template)}.",
+        f"{counted(len(results.methods), 'method')} on counts that resemble "
+        f"{listed(settings.template)}.",
         "Aims",
     )
     yield Paragraph(_data(results, designs), "Data-generating mechanisms")

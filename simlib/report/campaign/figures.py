@@ -34,6 +34,7 @@ def fdr_and_power(results: Results, across: str | None = None) -> Iterator[Plate
     scores = ["fdr", "power"] if results.has_effects else ["fdr"]
     facets = list(results.summary.groupby(results.where([across] if across else []), sort=False))
     pages = [facets[i : i + _ROWS_IN_A_FIGURE] for i in range(0, len(facets), _ROWS_IN_A_FIGURE)]
+    datasets = counted(results.settings.replicates, "data set")
     for number, page in enumerate(pages[:_MOST_FIGURES], 1):
         size = (4.2, 3.0 if len(page) == 1 else 2.3)
         figure, axes = panels(len(page), len(scores), size, sharex=True, sharey="col")
@@ -53,7 +54,7 @@ def fdr_and_power(results: Results, across: str | None = None) -> Iterator[Plate
             title + part,
             "A method that keeps its promise stays at or below the dashed line, the nominal level. "
             + "Power is worth comparing only among such methods. " * results.has_effects
-            + f"Bars are 95% intervals over {counted(results.settings.replicates, 'data set')}.{cut}",
+            + f"Bars are 95% intervals over {datasets}.{cut}",
             figure,
             pd.concat([rows for _, rows in page]),
         )
