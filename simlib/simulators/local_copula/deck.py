@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simlib.arrays import Floats, Ints
 from simlib.simulators.scores import normal_scores
 
-Scores = NDArray[np.float32]  # taxa by samples
+Scores = NDArray[np.float32]  # samples by taxa
 
 SAMPLE_BITS = 10  # of a sort key, whose other 22 bits hold a score
 MOST_SAMPLES = 2**SAMPLE_BITS
@@ -29,12 +29,12 @@ class Deck:
         self.n_samples, n_taxa = counts.shape
         proportions = counts / counts.sum(axis=1, keepdims=True)
         fixed = np.random.default_rng(0)
-        self.scores: Scores = np.ascontiguousarray(normal_scores(proportions).T, dtype=np.float32)
+        self.scores: Scores = normal_scores(proportions).astype(np.float32)
         self.scores += TIE_BREAK * fixed.random(self.scores.shape, dtype=np.float32)
 
         values = np.sort(proportions.T.astype(np.float32, order="C"), axis=1)[:, ::-1].ravel()
         cells = _falling_order(_worth(values.reshape(n_taxa, -1), counts, fixed))
-        self.cards = np.empty(self.scores.shape, dtype=np.uint32)
+        self.cards = np.empty((n_taxa, self.n_samples), dtype=np.uint32)
         self.cards.ravel()[cells] = np.arange(len(cells), dtype=np.uint32)
         self.card_taxon = cells // self.n_samples
         self.card_value = values[cells]
@@ -53,24 +53,26 @@ class Deck:
         `noise` is independent between taxa, in standard deviations of the score.
         """
         rotated = np.empty_like(self.scores)
-        for members in neighbourhoods:
-            rotated[:, members] = self.scores[:, members] @ _rotation(len(members), rng)
+        for size in sorted(set(map(len, neighbourhoods))):
+            members = np.array([group for group in neighbourhoods if len(group) == size])
+            rotated[members] = _rotations(len(members), size, rng) @ self.scores[members]
         if noise:
-            spread = noise * self.scores.std(axis=1, keepdims=True)
+            spread = noise * self.scores.std(axis=0)
             rotated += spread * rng.standard_normal(rotated.shape, dtype=np.float32)
         return rotated
 
     def centres(self, neighbourhoods: list[Ints]) -> Scores:
         centres = np.empty_like(self.scores)
         for members in neighbourhoods:
-            centres[:, members] = self.scores[:, members].mean(axis=1, keepdims=True)
+            centres[members] = self.scores[members].mean(axis=0)
         return centres
 
     def deal(self, scores: Scores) -> Ints:
         """Counts that follow the scores' order in each taxon, with the real samples' profiles."""
-        n_taxa, n = scores.shape
+        n, n_taxa = scores.shape
         # Sorting integers that carry their position is several times faster than an argsort.
-        keys = ((SCORE_LIMIT - scores) * (2 ** (31 - SAMPLE_BITS) / SCORE_LIMIT)).astype(np.uint32)
+        levels = (SCORE_LIMIT - scores) * (2 ** (31 - SAMPLE_BITS) / SCORE_LIMIT)
+        keys = levels.astype(np.int32).view(np.uint32).T.copy()
         keys <<= SAMPLE_BITS
         keys |= np.arange(n, dtype=np.uint32)
         keys.sort(axis=1)
@@ -123,10 +125,10 @@ def _falling_order(worth: NDArray[np.float32]) -> Ints:
     return keys[::-1] & (2**32 - 1)
 
 
-def _rotation(size: int, rng: np.random.Generator) -> NDArray[np.float32]:
-    """A uniformly random orthogonal matrix among those that keep the mean."""
-    normals = rng.standard_normal((size, size))
-    normals[:, 0] = 1
+def _rotations(count: int, size: int, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Uniformly random orthogonal matrices among those that keep the mean."""
+    normals = rng.standard_normal((count, size, size))
+    normals[:, :, 0] = 1
     return (_orthonormal(normals) @ _fixed_basis(size).T).astype(np.float32)
 
 
@@ -137,7 +139,7 @@ def _fixed_basis(size: int) -> Floats:
 
 def _orthonormal(columns: Floats) -> Floats:
     q, r = np.linalg.qr(columns)
-    return q * np.sign(r.diagonal())
+    return q * np.sign(r.diagonal(axis1=-2, axis2=-1))[..., None, :]
 
 
 def _pair(new: Floats, real: Floats) -> Ints:

@@ -70,19 +70,17 @@ class LocalCopula(Model):
         else:
             counts = self._repeated_samples(request.subjects, request.subject_correlation, rng)
         change, log_odds = request.log_fold_change, request.presence_log_odds
-        own_depths = request.template_rows is not None
-        if own_depths and change is None and log_odds is None:
-            return counts
-
         # Samples are not matched to the caller's depths: real depth goes with composition, so
         # groups of different depth would then differ in null taxa.
-        depths = counts.sum(axis=1) if own_depths else request.library_sizes
+        depths = request.library_sizes if request.template_rows is None else counts.sum(axis=1)
         if log_odds is not None:
             counts = shift_presence(counts, log_odds, self.counts, rng)
-        grow = partial(self._further_reads, rng=rng)
-        step = max(BATCH_CELLS // counts.shape[1], 1)
-        for start in range(0, len(counts), step):
-            rows = slice(start, start + step)
+        edited = counts.sum(axis=1) != depths
+        if change is not None:
+            edited |= change.any(axis=1)
+        waiting, step = np.flatnonzero(edited), max(BATCH_CELLS // counts.shape[1], 1)
+        for start in range(0, len(waiting), step):
+            rows, grow = waiting[start : start + step], partial(self._further_reads, rng=rng)
             own_change = None if change is None else change[rows]
             counts[rows] = resequence(counts[rows], own_change, depths[rows], rng, grow)
         return counts
@@ -106,7 +104,7 @@ class LocalCopula(Model):
         strays = np.zeros(len(subjects), dtype=bool)
         for deck, neighbourhoods, seated, seats in self._seatings(len(visits), rng):
             centres = deck.centres(neighbourhoods)
-            between = centres.var(axis=1).sum() / deck.scores.var(axis=1).sum()
+            between = centres.var(axis=0).sum() / deck.scores.var(axis=0).sum()
             between /= 1 + self.noise**2
             kept = max(correlation - between, 0) / max(1 - between, 1e-9)
             lasting = centres + kept**0.5 * (deck.rotate(neighbourhoods, self.noise, rng) - centres)

@@ -13,7 +13,7 @@ from simlib.simulators.local_copula.deck import Deck
 SMALLER = ((11, 0.0), (16, 0.0), (23, 0.0), (32, 0.0))
 USUAL = (48, 0.0)
 LARGER = ((96, 0.0), (96, 0.5), (96, 1.0), (96, 2.0))
-LEAST_NOVELTY, MOST_NOVELTY = 0.95, 1.1
+LEAST_NOVELTY, MOST_NOVELTY = 0.95, 1.15
 
 
 def similarities(counts: Ints) -> Floats:
