@@ -66,9 +66,11 @@ def assess(fit: Fit, seed: Seed = None) -> Assessment:
     if len(series) >= min(2, len(paths)):
         fits["known system"] = refit = infer(replace(fit.pilot, series=series), fit.estimator)
         recovery = _correlation(_comparable(fit), _comparable(refit))
-    tables = [[t.assign(data=data) for t in _compare(one, rng)] for data, one in fits.items()]
+    groups = sorted({one.group for one in fit.pilot.series} - {""})
+    tables = [
+        [t.assign(data=data) for t in _compare(one, groups, rng)] for data, one in fits.items()
+    ]
     samples, effects, errors = (pd.concat(t, ignore_index=True) for t in zip(*tables, strict=True))
-    groups = _two_groups(fit.pilot)
     contrast = "{1} against {0}".format(*groups) if groups else "later against earlier samples"
     return Assessment(samples, effects, errors, contrast, recovery)
 
@@ -92,7 +94,7 @@ def _observe(fit: Fit, paths: list[Floats], rng: np.random.Generator) -> list[Fl
     return seen
 
 
-def _compare(fit: Fit, rng: np.random.Generator) -> list[pd.DataFrame]:
+def _compare(fit: Fit, groups: list[str], rng: np.random.Generator) -> list[pd.DataFrame]:
     """First samples are left out: a resimulation starts from them."""
     pilot, paths = fit.pilot, fit.resimulate()
     versions = {
@@ -110,7 +112,7 @@ def _compare(fit: Fit, rng: np.random.Generator) -> list[pd.DataFrame]:
         taken = ~np.isnan(values[:, 0])
         samples.loc[taken, f"shannon_{version}"] = diversity.shannon(values[taken])
         samples.loc[taken, f"zeros_{version}"] = (values[taken] == 0).mean(axis=1)
-        effect, p = _differential_abundance(pilot, tables, shares[shares > 0].min() / 2)
+        effect, p = _differential_abundance(pilot, groups, tables, shares[shares > 0].min() / 2)
         effects[f"effect_{version}"], effects[f"p_{version}"] = effect, p
     observed = [fit.estimator.scaled(table) for table in versions["observed"]]
     errors = pd.DataFrame(
@@ -138,24 +140,17 @@ def _held_out(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns, dtype=float)
 
 
-def _two_groups(pilot: Pilot) -> list[str]:
-    groups = sorted({one.group for one in pilot.series})
-    return groups if len(groups) == 2 else []
-
-
 def _differential_abundance(
-    pilot: Pilot, tables: list[Floats], pseudocount: float
+    pilot: Pilot, groups: list[str], tables: list[Floats], pseudocount: float
 ) -> tuple[Floats, Floats]:
     """A t-test on each individual's mean centred log ratio, so the individual is the unit."""
-    groups = _two_groups(pilot)
     arms: dict[str, list[Floats]] = {}
     for one, table in zip(pilot.series, tables, strict=True):
         if not np.isnan(table).any():
             logs = np.log(diversity.proportions(table) + pseudocount)
             logs -= logs.mean(axis=1, keepdims=True)
             early, late = (half.mean(axis=0) for half in np.array_split(logs, 2))
-            arm = one.group if groups else ""
-            arms.setdefault(arm, []).append(logs[1:].mean(axis=0) if groups else late - early)
+            arms.setdefault(one.group, []).append(logs[1:].mean(axis=0) if groups else late - early)
     effect = p = np.full(len(pilot.taxa), np.nan)
     if len(arms) == (len(groups) or 1):
         values = [np.array(arms[arm]) for arm in sorted(arms)]

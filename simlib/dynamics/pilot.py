@@ -61,6 +61,8 @@ class Pilot:
         for column in labels:
             if metadata[column].isna().any():
                 raise InputError(f"Column {column!r} has a missing value.")
+        if group is not None and metadata[group].nunique() != 2:
+            raise InputError(f"The `group` column {group!r} must hold exactly two values.")
         given = np.column_stack([numbers(metadata[c], f"Column {c!r}") for c in (time, *inputs)])
         series = []
         for name, rows in metadata.groupby(subject, sort=False).indices.items():

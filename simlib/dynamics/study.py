@@ -137,7 +137,8 @@ class Study:
         """
         if self.protocol.effect is None:
             raise InputError("Only a case-control study has true effects.")
-        untreated = self.system.remove(self.protocol.effect.name)
+        # Its times stay, since they shape the grid on which noise is drawn.
+        untreated = self.system.replace(self.protocol.effect.scaled(0))
         twin, times = (
             _follow(untreated, self.protocol, self.noise_seed, "continue"),
             self.course.times,

@@ -29,7 +29,7 @@ def stacked_bars(study: Study, node: str, individuals: int, name: str) -> Plate:
     counts = study.counts(node).loc[metadata.index]
     shares = counts.div(counts.sum(axis=1), axis=0)
     named = shares.columns[shares.columns.isin(shares.mean().nlargest(_NAMED).index)]
-    columns = min(len(chosen), max(2, min(individuals, 3)))
+    columns = 2 if len(chosen) == 4 else min(len(chosen), 3)
     figure, axes = style.panels(-(-len(chosen) // columns), columns, (3.6, 2.7), sharey=True)
     key_width = 0.7 + 0.068 * max(len(_shown(label)) for label in named)
     figure.set_figwidth(figure.get_figwidth() + key_width)
@@ -146,12 +146,12 @@ def _shown(label: str) -> str:
 
 
 def _bar_edges(times: Floats) -> tuple[Floats, Floats]:
-    """Bars of one width with gaps between them or, where those would be too thin, touching."""
-    gaps = np.diff(times) if len(times) > 1 else np.ones(1)
-    if gaps.min() > np.ptp(times) / 70:
-        return times - 0.44 * gaps.min(), times + 0.44 * gaps.min()
-    middles = times[:-1] + gaps / 2
-    return np.r_[times[0] - gaps[0] / 2, middles], np.r_[middles, times[-1] + gaps[-1] / 2]
+    """Bars centred on their times, which touch only where gaps would be too thin to see."""
+    span = np.ptp(times) or 1.0
+    gaps = np.diff(times, prepend=-np.inf, append=np.inf)
+    room = np.minimum(gaps[:-1], gaps[1:]).clip(max=span / 10)
+    half = room * np.where(room > span / 70, 0.44, 0.5)
+    return times - half, times + half
 
 
 def _acts_on(part: Intervention, individual: int) -> bool:

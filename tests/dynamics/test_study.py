@@ -95,7 +95,9 @@ def test_the_truth_is_the_shift_of_the_equilibrium():
 
 
 def test_without_an_effect_the_cases_equal_their_untreated_selves():
-    study = run_study(SYSTEM, CASES.vary(effect_scale=0), 1)
+    off_grid = Intervention.window("cases", "mets", [0, 0, 0], 0.123, 1.11)
+    study = run_study(SYSTEM, CASES.vary(effect=off_grid), 1)
+    assert not CASES.vary(effect_scale=0).effect.response.any()
     assert not study.truth["reached"].any()
     assert not study.true_effects["log_fold_change_absolute"].any()
 
