@@ -54,5 +54,5 @@ def embed(distances: Floats, view: str, rng: np.random.Generator) -> Floats:
 
     layout = UMAP(metric="precomputed", n_neighbors=min(15, n - 1), random_state=seed, n_jobs=1)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "using precomputed metric")
+        warnings.filterwarnings("ignore", "using precomputed metric|compatibility_layout")
         return layout.fit_transform(distances).astype(float)

@@ -32,7 +32,8 @@ def test_scores_follow_their_definitions(table):
 def test_the_copy_is_undetected_and_not_new(table):
     scores = held_out(table, COPY, splits=3)
     assert list(scores.columns) == ["auc", "summary_auc", "novelty"]
-    assert scores["auc"].mean() == pytest.approx(0.5, abs=0.12)
+    # At 40 samples a side, one split has an SD of 0.1, and out-of-bag votes err towards below 0.5.
+    assert 0.3 < scores["auc"].mean() < 0.6
     assert scores["novelty"].max() < 1e-12
 
 

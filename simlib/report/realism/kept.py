@@ -159,11 +159,8 @@ def _log_x(axis: Any, labels: Formatter) -> None:
     """Matplotlib's own labels are math text, which the report turns off."""
     axis.set_xscale("log")
     low, high = axis.get_xlim()
-    if high / low < 3:  # too narrow for ticks on a log scale
-        axis.xaxis.set_major_locator(MaxNLocator(3))
-    elif high / low < 60:
-        axis.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    else:
-        axis.xaxis.set_major_locator(LogLocator(numticks=5))
+    span = high / low
+    steps = (1, 2, 5) if span < 12 else (1, 3) if span < 100 else (1,)
+    axis.xaxis.set_major_locator(MaxNLocator(3) if span < 3 else LogLocator(subs=steps, numticks=5))
     axis.xaxis.set_major_formatter(labels)
     axis.xaxis.set_minor_locator(NullLocator())

@@ -85,8 +85,8 @@ def blocks(results: TemplateResults, titles: Sequence[str]) -> tuple[Figure, lis
     names = list(results.simulators)
     rows = ceil(len(names) / 5)
     columns = ceil(len(names) / rows)
-    side = 2.6 if columns < 4 else 2.2
-    size = max(6.0, side * columns + 0.5), len(titles) * (side * rows + 0.5) + 0.3
+    side = {1: 3.4, 2: 3.0, 3: 2.6}.get(columns, 2.2)
+    size = side * columns + 0.5, len(titles) * (side * rows + 0.5) + 0.3
     figure = Figure(figsize=size, layout="constrained")
     panels = []
     for title, block in zip(
