@@ -10,7 +10,7 @@ templates:
     min_samples: 4 # drop taxa seen in fewer samples
 
 realism:
-  simulators: [midasim, midasim-parametric, dirichlet-multinomial]
+  simulators: [local-copula, midasim, midasim-parametric, dirichlet-multinomial]
   replicates: 20 # simulated tables to test against the real one
   splits: 8 # random halves to fit to, judged by the other half
   views: [tsne] # add umap if umap-learn is installed
