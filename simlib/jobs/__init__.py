@@ -1,26 +1,48 @@
 """The workflow's side of the package: for each stage, what to plan and what a job does."""
 
+import errno
+import os
+import signal
 import sys
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from simlib.errors import InputError
+from simlib.jobs import runs
+from simlib.jobs.work import WORK
 
 
 @contextmanager
 def logged(log: str | Path) -> Iterator[None]:
-    """Run a job's body. Bad input and a full disk end it with one message, the rest in the log."""
+    """Run a job's body. A failure goes to the log, whose last message the run then prints."""
     start = time.perf_counter()
+    # Unwinding stops a user's method and removes partial files.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    root, inside, _ = str(log).rpartition(WORK)
+    if inside and runs.RUN_ID in os.environ:
+        runs.watch(runs.ticket(Path(root)), lambda: os.kill(os.getpid(), signal.SIGTERM))
     try:
         yield
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        Path(log).write_text(f"{traceback.format_exc()}\nError: {error}\n", encoding="utf-8")
+    except Exception as error:
+        message = f"Error: {_explained(error, log)}"
+        try:
+            Path(log).write_text(f"{traceback.format_exc()}\n{message}\n", encoding="utf-8")
+        except OSError:
+            print(message, file=sys.stderr)
         sys.exit(1)
-    except Exception:
-        Path(log).write_text(traceback.format_exc(), encoding="utf-8")
-        raise
-    Path(log).write_text(f"Done in {time.perf_counter() - start:.2f} s.\n", encoding="utf-8")
+    with suppress(OSError):  # Snakemake would delete the finished output of a job that fails here
+        Path(log).write_text(f"Done in {time.perf_counter() - start:.2f} s.\n", encoding="utf-8")
+
+
+def _explained(error: Exception, log: str | Path) -> str:
+    match error:
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return f"The disk is full ({error}). Free some space, and the same command carries on."
+        case MemoryError():
+            return "A job ran out of memory. The same command with fewer --cores carries on."
+        case InputError() | OSError():
+            return str(error)
+    return f"A job failed with {type(error).__name__}: {error}. The traceback is in {log}."

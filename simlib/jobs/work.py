@@ -7,7 +7,7 @@ is unchanged is found again, with or without Snakemake's own records.
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ import simlib
 
 WORK = "results/work"
 _NUMERICAL_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-bio", "scikit-learn")
+
+Blocks = dict[str, dict[int, int]]  # by folder, where the block that starts at a replicate stops
 
 
 def digest(value: Any) -> str:
@@ -50,13 +52,22 @@ def block_range(block: str) -> range:
 
 
 class Work:
-    """The jobs that a run has planned. `root` is the folder that holds `results`."""
+    """The jobs that a run has planned. `root` is the folder that holds `results`.
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    `blocks` repeats an earlier plan's cuts. `stretch` gives a factor for the size of new blocks,
+    from their stage and settings.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        blocks: Blocks | None = None,
+        stretch: Callable[[str, dict[str, Any]], int] | None = None,
+    ) -> None:
+        self.root, self._stretch = root, stretch
         self.stamps: list[str] = []
         self._jobs: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
-        self._blocks: dict[str, dict[int, int]] = {}
+        self.planned_blocks = blocks or {}
         self._computing_code = _code_digest("report", "cli")
         self._all_code = _code_digest()
 
@@ -65,6 +76,10 @@ class Work:
         key = digest([stage, spec, inputs, self._computing_code])
         self._jobs[key] = spec, inputs
         return f"{WORK}/{stage}/{key}"
+
+    def job(self, key: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings and the inputs of a planned folder."""
+        return self._jobs[key]
 
     def spec(self, wildcards: Any) -> dict[str, Any]:
         """For a rule's `params`."""
@@ -86,7 +101,9 @@ class Work:
         names = (file.stem for file in (self.root / folder).glob("*.zip"))
         spans = [block_range(name) for name in names if re.fullmatch(r"\d+-\d+", name)]
         finished = {span.start: span.stop for span in sorted(spans, key=len)}
-        known = self._blocks.setdefault(folder, finished)
+        known = self.planned_blocks.setdefault(folder, finished)
+        if self._stretch:
+            size *= self._stretch(Path(folder).parent.name, self.job(Path(folder).name)[0])
         files, start, starts = [], 1, sorted(known)
         while start <= replicates:
             stop = known.get(start) or min(

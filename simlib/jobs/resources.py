@@ -1,0 +1,181 @@
+"""The memory and time that a job asks a cluster for.
+
+The coefficients are rounded up from jobs on a soil table of 119 samples by 5,543 taxa, with the
+costliest simulator. Snakemake asks again just before it submits a job, when the inputs exist.
+"""
+
+import math
+import zipfile
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from simlib.jobs.work import Work, block_range
+
+_BASE_MB = 1500  # Python with its libraries, and the two Snakemake processes around it
+_BASE_MINUTES = 10  # for cold caches and slow file systems
+_MEMORY_MARGIN, _TIME_MARGIN = 1.5, 3
+_MOST_CORRELATED = 20_000  # taxa; no simulator holds a larger matrix of their pairs
+_OWN_SECONDS = 30  # for a data set, unless a user's method has a time limit
+
+
+class Pace(NamedTuple):
+    seconds_a_cell: float
+    stretch: int  # its blocks on a cluster, as a multiple of the local ones
+
+
+_QUICK, _MEDIUM, _SLOW = Pace(5e-7, 10), Pace(4e-6, 4), Pace(1e-4, 1)
+_PACES = dict.fromkeys(("dirmult", "ldm", "ldm-clr", "zinq"), _MEDIUM) | {"locom": _SLOW}
+
+
+def _pace(method: Any) -> Pace:
+    return _PACES.get(method, _QUICK) if isinstance(method, str) else _SLOW
+
+
+def stretch_for_cluster(stage: str, spec: dict[str, Any]) -> int:
+    """A block that takes seconds is not worth a place in the queue."""
+    if stage == "trials":
+        return _pace(spec["method"]).stretch
+    return _QUICK.stretch if stage == "effects" else 1
+
+
+class Cost(NamedTuple):
+    bytes: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Shape:
+    samples: int
+    taxa: int
+
+    @property
+    def cells(self) -> int:
+        return self.samples * self.taxa
+
+    @property
+    def pairs(self) -> int:
+        return min(self.taxa, _MOST_CORRELATED) ** 2
+
+    def fitting(self) -> Cost:
+        return Cost(400 * self.cells + 20 * self.pairs, 1e-5 * self.cells + 2e-10 * self.pairs**1.5)
+
+    def drawing(self) -> Cost:
+        seconds = 0.01 + 2e-7 * self.cells + 3e-11 * self.samples * self.pairs
+        return Cost(400 * self.cells + 10 * self.pairs, seconds)
+
+    def comparing(self, most: int) -> Cost:
+        """Distances between samples, and correlations between taxa."""
+        rows = 2 * min(self.samples, most)
+        seconds = 1 + 1e-8 * rows**2 * self.taxa + 1e-6 * rows**2 + 1e-7 * self.pairs
+        return Cost(100 * rows**2 + 400 * rows * self.taxa, seconds)
+
+
+def _together(*steps: tuple[int, Cost]) -> Cost:
+    """Steps that are each repeated so many times, one after another."""
+    return Cost(sum(cost.bytes for _, cost in steps), sum(n * cost.seconds for n, cost in steps))
+
+
+class Needs:
+    """For a rule's `resources`: `**needs.of(needs.fit)`."""
+
+    def __init__(self, work: Work) -> None:
+        self.work = work
+        self._shapes: dict[str, Shape] = {}
+
+    def of(self, cost: Callable[..., Cost], **more: Any) -> dict[str, Callable[..., int]]:
+        # Snakemake goes by the names of these arguments.
+        def mem_mb(wildcards: Any, input: Any, attempt: int) -> int:
+            extra = _MEMORY_MARGIN * cost(wildcards, input, **more).bytes / 1e6
+            return math.ceil(_BASE_MB + extra) * 2 ** (attempt - 1)
+
+        def runtime(wildcards: Any, input: Any, attempt: int) -> int:
+            extra = _TIME_MARGIN * cost(wildcards, input, **more).seconds / 60
+            return math.ceil(_BASE_MINUTES + extra) * 2 ** (attempt - 1)
+
+        return {"mem_mb": mem_mb, "runtime": runtime}
+
+    def fit(self, wildcards: Any, files: Any) -> Cost:
+        return self._template(wildcards.key).fitting()
+
+    def replicates(self, wildcards: Any, files: Any) -> Cost:
+        shape, count = self._template(wildcards.key), len(block_range(wildcards.block))
+        comparing = shape.comparing(self.work.spec(wildcards)["max_samples"])
+        # The first block also times the fit, and draws the ordinations.
+        return _together((2, shape.fitting()), (count, shape.drawing()), (count + 10, comparing))
+
+    def splits(self, wildcards: Any, files: Any) -> Cost:
+        shape, count = self._template(wildcards.key), len(block_range(wildcards.block))
+        comparing = shape.comparing(self.work.spec(wildcards)["max_samples"])
+        return _together((count, shape.fitting()), (10 * count, comparing))
+
+    def effects(self, wildcards: Any, files: Any) -> Cost:
+        shape = self._dataset(self.work.spec(wildcards), wildcards.key)
+        return _together((len(block_range(wildcards.block)), shape.drawing()))
+
+    def trials(self, wildcards: Any, files: Any) -> Cost:
+        spec, count = self.work.spec(wildcards), len(block_range(wildcards.block))
+        shape, method = self._dataset(spec["data"], wildcards.key), spec["method"]
+        seconds = _pace(method).seconds_a_cell * shape.cells
+        if not isinstance(method, str):
+            seconds = method.get("time_limit") or max(seconds, _OWN_SECONDS)
+        # A block's p-values stay in memory until it ends.
+        testing = Cost(300 * shape.cells + 200 * count * shape.taxa, seconds)
+        return _together((count, shape.drawing()), (count, testing))
+
+    def export(self, wildcards: Any, files: Any, scenarios: list[dict[str, Any]]) -> Cost:
+        costs = []
+        for scenario, model in zip(scenarios, files.models, strict=True):
+            shape, count = self._dataset(scenario["data"], _key(model)), scenario["replicates"]
+            writing = Cost(0, 0.05 + 1e-6 * shape.cells)
+            costs.append(_together((count, shape.drawing()), (count, writing)))
+        return Cost(max(cost.bytes for cost in costs), sum(cost.seconds for cost in costs))
+
+    def glv(self, wildcards: Any, files: Any) -> Cost:
+        settings = self.work.spec(wildcards)["settings"]
+        # Only its files tell the size of a pilot or of a folder's community.
+        elements = sum(node["size"] or 200 for node in settings["nodes"].values()) or 200
+        times = settings["times"] or [settings["duration"]] * settings["visits"]
+        steps = (settings["burn_in"] + max(times)) / settings["dt"]
+        cells = settings["participants"] * len(times) * elements
+        pairs = settings["participants"] * elements**2
+        return Cost(200 * cells + 20 * pairs, 5e-6 * cells + 1e-8 * steps * pairs)
+
+    def scoring(self, wildcards: Any, files: Any) -> Cost:
+        """For a job that reads its blocks one at a time."""
+        sizes = _sizes(files)
+        return Cost(30 * max(sizes, default=0), 0.2 * len(sizes) + 1e-6 * sum(sizes))
+
+    def reading(self, wildcards: Any, files: Any) -> Cost:
+        """For a job that holds all of its inputs."""
+        size = sum(_sizes(files))
+        return Cost(50 * size, 2e-6 * size)
+
+    def _dataset(self, data: dict[str, Any], key: str) -> Shape:
+        return Shape(data["settings"]["n_samples"], self._template(key).taxa)
+
+    def _template(self, key: str) -> Shape:
+        """Of the template behind a planned folder; empty until that is prepared."""
+        inputs = self.work.job(key)[1]
+        if "template" not in inputs:
+            return self._template(_key(inputs["model"]))
+        if (file := inputs["template"]) not in self._shapes and self.work.has(file):
+            self._shapes[file] = _shape_of(self.work.root / file)
+        return self._shapes.get(file, Shape(0, 0))
+
+
+def _key(file: str) -> str:
+    return Path(file).parent.name
+
+
+def _shape_of(template: Path) -> Shape:
+    from pyarrow.parquet import read_metadata
+
+    with zipfile.ZipFile(template) as archive, archive.open("counts.parquet") as counts:
+        stored = read_metadata(counts)
+    return Shape(stored.num_rows, stored.num_columns - 1)  # one holds the samples' IDs
+
+
+def _sizes(files: Iterable[str]) -> list[int]:
+    return [Path(file).stat().st_size for file in files if Path(file).is_file()]
