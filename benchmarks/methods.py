@@ -110,7 +110,7 @@ def print_table(rows: pd.DataFrame) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("template", type=Path, help="a count table; the paper used the IBD one")
-    parser.add_argument("--datasets", type=int, default=3, help="for each kind of variable")
+    parser.add_argument("--datasets", type=int, default=2, help="for each kind of variable")
     arguments = parser.parse_args()
     if arguments.datasets < 1:
         parser.error("--datasets must be at least 1")
