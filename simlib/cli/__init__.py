@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from simlib.cli import glv, init, run, simulate
+from simlib.cli import glv, init, power, run, simulate
 from simlib.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command(context_settings=run.PASS_THROUGH)(run.run)
 app.command()(init.init)
 app.command()(simulate.simulate)
+app.command()(power.power)
 app.add_typer(glv.app, name="glv")
 
 

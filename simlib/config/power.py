@@ -1,5 +1,6 @@
 """The `power` section: study plans by name. A list is an axis, and each point one question."""
 
+from collections.abc import Collection
 from itertools import product
 from math import log, prod
 from typing import Annotated, Any, Literal, Self
@@ -11,7 +12,7 @@ from simlib.config.campaigns import check_distinct
 from simlib.config.settings import OneOrMany, Settings
 from simlib.config.templates import SimulatorSettings
 from simlib.da import METHODS, Method
-from simlib.errors import InputError
+from simlib.errors import InputError, unknown
 
 AXES = ("method", "fold_change", "effect_scale", "case_share", "duration", "visits", "depth")
 MOST_QUESTIONS = 2000
@@ -184,6 +185,16 @@ class PowerSettings(_Common):
         if self.questions()[0].unknown == "effect" and self.cost is not None:
             raise InputError("`cost` compares designs for one effect. Give that effect.")
         return self
+
+    def check_origin(self, templates: Collection[str], studies: Collection[str]) -> None:
+        if self.glv is not None:
+            if self.glv not in studies:
+                raise unknown("glv study", self.glv, studies)
+        elif self.template is None:
+            if len(templates) != 1:
+                raise InputError("A plan under power needs a `template` or a `glv` study.")
+        elif self.template not in templates:
+            raise unknown("template", self.template, templates)
 
     def questions(self) -> list[Question]:
         axes: dict[str, list[Any]] = {

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from simlib.config.campaigns import CampaignSettings
 from simlib.config.glv import GlvSettings
+from simlib.config.power import PowerSettings
 from simlib.config.realism import RealismSettings
 from simlib.config.settings import Name, Settings
 from simlib.config.templates import TemplateSettings
@@ -18,6 +19,7 @@ class Study(Settings):
     realism: RealismSettings | None = None
     campaigns: dict[Name, CampaignSettings] = {}
     glv: dict[Name, GlvSettings] = {}
+    power: dict[Name, PowerSettings] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -41,6 +43,8 @@ class Study(Settings):
             self.check_templates(self.realism.templates or [])
         for campaign in self.campaigns.values():
             self.check_templates(campaign.template)
+        for plan in self.power.values():
+            plan.check_origin(self.templates, self.glv)
         return self
 
     def check_templates(self, names: list[str]) -> None:

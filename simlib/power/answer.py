@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from simlib.campaign.summary import TOLERATED
+from simlib.campaign.summary import MOST_FAILURES, TOLERATED
 from simlib.config.power import SMALLEST_GROUP, Question
 from simlib.errors import InputError
 from simlib.power.population import REFITS, Population
@@ -20,6 +20,7 @@ from simlib.power.uncertainty import pilot_variance
 PRECISION = 0.02  # the standard error of the power that is reported
 ANSWERED, UNREACHED = "answered", "not reached"
 INFLATED, INFLATED_AT_ZERO, FAILED = "inflated", "inflated at zero effect", "too many failures"
+SLIGHTLY_INFLATED = "slightly inflated"
 _POWER = ("power", "power_se", "replicates", "failed")
 _OF_TAXA = ("power_tested", "fdr", "fdr_se", "fdr_low", "fdr_high", "verdict")
 
@@ -78,7 +79,7 @@ class _Inquiry:
             found = self.curve.crossing(question.power, self.replicates)
         point = self._point(self.curve.best() if found is None else self._rounded(found), "check")
         row = self._checked(point, in_full=found is not None)
-        if found is None and row["status"] == ANSWERED:
+        if found is None and row["status"] != FAILED:
             row["status"] = UNREACHED
         if row["status"] == ANSWERED:
             row |= self._interval(point, row)
@@ -88,6 +89,8 @@ class _Inquiry:
             withheld = list(design)[:4] if question.unknown == "n_samples" else [self._effect_name]
             row["tried"] = design[withheld[0]]
             design |= dict.fromkeys(withheld, np.nan)
+        if question.unknown != "power":
+            row["largest_tried"] = self._quoted(self.curve.rungs[-1])
         strata = pd.DataFrame()
         if question.test.level == "taxon" and not self.population.taxa.empty:
             strata = by_stratum(self.runner.calls(point), self.population.taxa, row["replicates"])
@@ -122,15 +125,16 @@ class _Inquiry:
         """Power and error rates from studies that the search has not seen."""
         self.runner.begin("Checking on fresh studies")
         of_taxa = self.question.test.level == "taxon"
+        tolerated = TOLERATED * self.question.level
         first = self.replicates if in_full else self.curve.glance * 2
         for count in (first, 2 * first, 4 * first):
             self.runner.extend({point: count})
-            summary = self.runner.summary(point)
-            undecided = in_full and of_taxa and summary["verdict"] == "undecided"
-            if summary["power_se"] <= PRECISION and not undecided:
+            row = self._scores(point)
+            in_doubt = in_full and of_taxa and row["fdr_low"] <= tolerated < row["fdr_high"]
+            if row["power_se"] <= PRECISION and not in_doubt:
                 break
         scores = self.runner.scores(point)
-        row = self._scores(point) | {"error": scores["error"].max()}
+        row["error"] = scores["error"].max()
         if not of_taxa:
             row["implied_effect"] = self._implied(scores["estimate"].dropna(), point)
 
@@ -141,10 +145,12 @@ class _Inquiry:
         # With nothing changed, the FDR is the chance of any discovery.
         row |= {"null_rejection": null["fdr"], "null_rejection_se": null["fdr_se"]}
         row |= {"null_type1_error": null["type1_error"], "null_replicates": first}
-        status = summary["verdict"] if summary["verdict"] in (INFLATED, FAILED) else ANSWERED
-        if status == ANSWERED and null["fdr_low"] > TOLERATED * self.question.level:
-            status = INFLATED_AT_ZERO
-        return {"status": status} | row
+        faults = {
+            FAILED: scores["failed"].mean() > MOST_FAILURES,
+            INFLATED: row.get("verdict") == INFLATED,
+            INFLATED_AT_ZERO: null["fdr_low"] > tolerated,
+        }
+        return {"status": next((name for name, holds in faults.items() if holds), ANSWERED)} | row
 
     def _implied(self, estimates: pd.Series, point: Point) -> float:
         """R squared or the standardised difference, less what sampling alone adds to either."""
@@ -168,10 +174,11 @@ class _Inquiry:
             return bounds
         self.runner.begin("Finding the interval's ends")
         x = point.effect if self.question.unknown == "effect" else point.n_samples
-        for name, sign, outer in (("low", -1, min), ("high", 1, max)):
+        unknown = self._effect_name if self.question.unknown == "effect" else "n_samples"
+        for name, sign, outer in ((f"{unknown}_low", -1, min), (f"{unknown}_high", 1, max)):
             end = self.curve.crossing(self.question.power + sign * reach, self.replicates // 2)
             bounds[name] = np.inf if end is None else self._quoted(outer(self._rounded(end), x))
-        return bounds | {"at_first_rung": x <= self._rounded(self.curve.rungs[0])}
+        return bounds | {"smallest_tried": x <= self._rounded(self.curve.rungs[0])}
 
     def _pilot_variance(self, point: Point, row: dict[str, Any]) -> float:
         self.runner.begin("Refitting to halves of the pilot")
@@ -211,6 +218,10 @@ class _Inquiry:
 
     def _scores(self, point: Point) -> dict[str, Any]:
         summary = self.runner.summary(point)
+        # Enough studies expose any excess. One that is known to be small withholds no answer.
+        is_small = summary["fdr_high"] <= TOLERATED * self.question.level
+        if summary["verdict"] == INFLATED and is_small:
+            summary["verdict"] = SLIGHTLY_INFLATED
         names = _POWER + (_OF_TAXA if self.question.test.level == "taxon" else ())
         return {name: summary[name] for name in names}
 

@@ -79,6 +79,7 @@ class CrossSection:
                 self.counts, metadata.loc[self.counts.index], question.group, question.reference,
                 *limits,
             )  # fmt: skip
+            self.facts["n_changed"] = len(self.effects)
         self._check_taxa()
 
     def _check_sizes(self) -> None:

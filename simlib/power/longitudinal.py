@@ -91,7 +91,9 @@ class Longitudinal:
             parts[name].growth = fit.coefficients.growth  # type: ignore[union-attr]
             parts |= {term.name: term for term in fit.system(name).interactions}
         for part in system.interventions:
-            parts[part.name] = _with_response(part, self.settings.interventions.get(part.name), fits)
+            parts[part.name] = _with_response(
+                part, self.settings.interventions.get(part.name), fits
+            )
         protocol = replace(
             protocol,
             effect=protocol.effect and _with_response(protocol.effect, self.settings.cases, fits),

@@ -55,7 +55,9 @@ class Experiment:
         changed: list[tuple[int, int]] = []
 
         def block() -> Iterator[Replicate]:
-            for one in replicates(source, numbers, self.seed, ["power", point.purpose, point.refit]):
+            for one in replicates(
+                source, numbers, self.seed, ["power", point.purpose, point.refit]
+            ):
                 changed.extend((one.number, j) for j in np.flatnonzero(one.dataset.truth["causal"]))
                 yield one
 

@@ -1,0 +1,25 @@
+# Study planning from the demo table. docs/power.md lists every key.
+seed: 1
+
+templates:
+  demo: { table: demo/table.tsv, metadata: demo/metadata.tsv, min_depth: 3000, min_samples: 4 }
+
+power:
+  # A list is an axis, and each point a job. Here: which depth reaches 80% power most cheaply?
+  cheapest:
+    fold_change: 4
+    depth: [2000, 8000, 25000]
+    dropout: 0.1
+    cost: { per_sample: 40, per_read: 0.0005 }
+
+  # With a sample size and no effect, the search finds the smallest detectable fold change.
+  detectable:
+    n_samples: 400
+    case_share: 0.25
+
+  # With both, the answer is the power.
+  community:
+    method: [permanova-bray, permanova-jaccard, permanova-aitchison, shannon]
+    fold_change: 4
+    pool: abundant
+    n_samples: [40, 80, 160]

@@ -1,0 +1,169 @@
+"""`simlib power`: spell out one plan of the config's `power` section, and answer it."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from simlib.cli import options
+from simlib.errors import InputError
+
+if TYPE_CHECKING:
+    from simlib.config.power import PowerSettings
+    from simlib.power.runner import Progress
+
+Text = str | None
+Number = float | None
+Count = int | None
+_MAP_DEPTHS = (1 / 16, 1 / 4, 1, 4)  # times the pilot's median
+_MOST_CORES = 8  # a search has too few blocks at a time to keep more busy
+
+
+def power(
+    table: options.Table,
+    fold_change: Annotated[
+        list[float] | None, Option(help="A plain ratio, such as 2. Repeat it to compare.")
+    ] = None,
+    method: Annotated[
+        list[str] | None, Option(help="Such as locom, permanova-bray, shannon. [default: lm-clr]")
+    ] = None,
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")] = Path(
+        "power"
+    ),
+    n_samples: Annotated[
+        list[int] | None,
+        Option(help="Both groups together. Gives the power, or else the smallest fold change."),
+    ] = None,
+    find: Annotated[
+        Text, Option(help="n_samples, power or effect. [default: the one left]")
+    ] = None,
+    power: Annotated[Number, Option(help="The target. [default: 0.8]")] = None,
+    fdr: Annotated[Number, Option(help="For tests by taxon. [default: 0.1]")] = None,
+    alpha: Annotated[Number, Option(help="For tests of the community. [default: 0.05]")] = None,
+    n_changed: Annotated[Count, Option(help="How many taxa change. [default: 10]")] = None,
+    share_up: Annotated[Number, Option(help="The share of them that rise. [default: 0.5]")] = None,
+    pool: Annotated[
+        Text, Option(help="prevalent (default), abundant, middle, rare, all, or the top k taxa.")
+    ] = None,
+    taxon: Annotated[list[str] | None, Option(help="A taxon that changes. Repeat it.")] = None,
+    group: Annotated[Text, Option(help="A two-group column to estimate effects from.")] = None,
+    reference: Annotated[Text, Option(help="The controls' value in that column.")] = None,
+    min_prevalence: Annotated[Number, Option(help="Of taxa to test. [default: 0.2]")] = None,
+    case_share: Annotated[list[float] | None, Option(help="[default: 0.5]")] = None,
+    dropout: Annotated[Number, Option(help="The share lost before analysis. [default: 0]")] = None,
+    reads: Annotated[
+        list[int] | None, Option(help="The planned median depth. [default: the pilot's]")
+    ] = None,
+    depth_map: Annotated[
+        bool, Option("--depth-map", help="Try 1/16, 1/4, 1 and 4 times the pilot's depth.")
+    ] = False,
+    cost_per_sample: Annotated[Number, Option(help="Finds the cheapest design.")] = None,
+    cost_per_read: Annotated[Number, Option(help="Implies --depth-map, without --reads.")] = None,
+    max_samples: Annotated[
+        Count, Option(help="Where the search ends. [default: 4000; 1000 for the community]")
+    ] = None,
+    simulator: Annotated[Text, Option(help="[default: local-copula]")] = None,
+    planting: Annotated[Text, Option(help="implant (default), or the simulator's way.")] = None,
+    replicates: Annotated[Count, Option(help="Studies near the answer. [default: 400]")] = None,
+    seed: Annotated[int, Option(min=0)] = 1,
+    cores: Annotated[Count, Option(min=1, max=256, help="[default: all, up to 8]")] = None,
+    metadata: options.Metadata = None,
+    subject: Annotated[Text, Option(help="A column of subjects: keep one sample of each.")] = None,
+    min_depth: options.MinDepth = 1,
+    min_samples: options.MinSamples = 1,
+    taxa_in: options.TaxaIn = None,
+    rank: options.Rank = None,
+    depth: options.Depth = None,
+    part: options.Part = None,
+    ignore: options.Ignore = None,
+) -> None:
+    """Plan a two-group study from a pilot table: its size, power or smallest detectable effect."""
+    given = options.given(**locals())
+    from simlib.config.power import PowerSettings
+    from simlib.config.templates import TemplateSettings
+    from simlib.jobs.templates import Prepared
+
+    plan = {key: given[key] for key in PowerSettings.model_fields if key in given}
+    plan |= {"depth": reads or [], "taxa": taxon}
+    if pool is not None and pool.isdecimal():
+        plan["pool"] = int(pool)
+    plan["cost"] = options.given(per_sample=cost_per_sample, per_read=cost_per_read) or None
+    if depth_map and reads:
+        raise InputError("Give either --depth-map or your own --reads.")
+    settings = _parsed(plan)
+
+    if not table.exists():
+        raise InputError(f"There is no table {table}.")
+    reading = {key: given[key] for key in TemplateSettings.model_fields if key in given}
+    template = TemplateSettings.parse(reading | {"one_per_subject": subject is not None})
+    prepared = Prepared.of(template)
+    options.say(" ".join(prepared.notes["note"]))
+    if depth_map or (cost_per_read and not reads):
+        median = prepared.counts.sum(axis=1).median()
+        depths = {max(round(median * factor), 10) for factor in _MAP_DEPTHS}
+        settings = _parsed(plan | {"depth": sorted(depths)})
+
+    from simlib.jobs.power_folder import write_folder
+
+    cores = cores or min(_available_cores(), _MOST_CORES)
+    with _bars() as progress_of:
+        findings = write_folder(template, prepared, settings, seed, output, cores, progress_of)
+    typer.echo("\n\n".join(findings))
+    typer.echo(f"\nFigures: {output / 'report.html'}\nMethods paragraph: {output / 'methods.txt'}")
+
+
+def _parsed(plan: dict[str, Any]) -> "PowerSettings":
+    from simlib.config.power import PowerSettings
+
+    try:
+        return PowerSettings.parse(plan)
+    except InputError as error:
+        raise InputError(re.sub(r"^(\w+)(\.\w+)*: |`(\w+)`", _option, str(error))) from None
+
+
+def _option(match: re.Match[str]) -> str:
+    """The option that stands for a key of the config."""
+    key = match[1] or match[3]
+    name = {"depth": "reads", "taxa": "taxon", "cost": "cost-per-*"}.get(key, key.replace("_", "-"))
+    return f"--{name}: " if match[1] else f"--{name}"
+
+
+def _available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def _bars() -> Iterator[Callable[[int, int], "Progress"]]:
+    """A bar for each stage. Away from a terminal, each is printed as its stage ends."""
+    from rich import progress
+    from rich.console import Console
+
+    bars: dict[str, progress.Progress] = {}
+    console = Console(stderr=True)
+
+    def show(label: str, done: int, planned: int) -> None:
+        if label not in bars:
+            stop()
+            columns = progress.BarColumn(20), progress.MofNCompleteColumn(), "studies"
+            bars[label] = progress.Progress("{task.description:<42}", *columns, console=console)
+            bars[label].add_task(label)
+            bars[label].start()
+        bars[label].update(bars[label].task_ids[0], completed=done, total=planned)
+
+    def stop() -> None:
+        if bars:
+            bars.popitem()[1].stop()
+
+    def progress_of(number: int, total: int) -> "Progress":
+        prefix = f"{number} of {total}: " if total > 1 else ""
+        return lambda stage, done, planned: show(prefix + stage, done, planned)
+
+    try:
+        yield progress_of
+    finally:
+        stop()

@@ -1,0 +1,62 @@
+"""Answer one plan without Snakemake, into a folder of the user's choice."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from simlib.config.power import PowerSettings
+from simlib.config.templates import TemplateSettings
+from simlib.errors import InputError, some
+from simlib.jobs.power import population_of, write_results
+from simlib.jobs.templates import Prepared
+from simlib.power.answer import answer
+from simlib.power.runner import Progress
+from simlib.report import power
+from simlib.report.page import write_page
+
+_NAME = "study"
+_FILES = (*(f"{name}.tsv" for name in power.TABLES), "methods.txt", "report.html")
+
+
+def write_folder(
+    template: TemplateSettings,
+    prepared: Prepared,
+    settings: PowerSettings,
+    seed: int,
+    folder: Path,
+    cores: int,
+    progress_of: Callable[[int, int], Progress],
+) -> list[str]:
+    """Replace the files of an earlier run, touch no others, and return the findings."""
+    questions = settings.questions()
+    populations = [population_of(question, prepared, seed) for question in questions]
+    earlier = _earlier_figures(folder, template)
+    folder.mkdir(parents=True, exist_ok=True)
+    found = [
+        answer(population, question, seed, cores, progress_of(number, len(questions)))
+        for number, (population, question) in enumerate(zip(populations, questions, strict=True), 1)
+    ]
+    for file in earlier:
+        file.unlink()
+    plan = power.Results(_NAME, settings, seed, found)
+    write_results([plan], folder)
+    config = {
+        "seed": seed,
+        "templates": {"pilot": template.model_dump(mode="json", exclude_defaults=True)},
+        "power": {_NAME: settings.plain()},
+    }
+    write_page([folder / "figures"], config, folder / "report.html")
+    return list(power.findings(plan))
+
+
+def _earlier_figures(folder: Path, template: TemplateSettings) -> list[Path]:
+    files = [folder / name for name in _FILES]
+    if {file.resolve() for file in files} & {template.table, template.metadata}:
+        raise InputError(f"This would replace its own input in {folder}. Choose another --output.")
+    mark = folder / "figures" / "section.json"
+    if mark.exists() and json.loads(mark.read_bytes()).get("title") == power.TITLE:
+        kinds = ("curves", "map")
+        return [file for kind in kinds for file in mark.parent.glob(f"{_NAME}-{kind}-*")]
+    if taken := [file.name for file in (*files, mark) if file.exists()]:
+        raise InputError(f"{folder} already holds {some(taken)}. Choose another --output.")
+    return []

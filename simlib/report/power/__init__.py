@@ -1,0 +1,129 @@
+"""The report's section on study planning."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from simlib.power.answer import ANSWERED
+from simlib.report.power import figures, sentences
+from simlib.report.power.results import Results
+from simlib.report.section import Heading, Item, Paragraph, Section, Table
+from simlib.report.words import with_error
+
+TITLE = "Study planning"
+TABLES = ("answers", "summary", "strata", "effects")
+_NONE = "\N{EN DASH}"
+_MOST_SHOWN = 12  # methods paragraphs for one plan
+
+
+def section(plans: Sequence[Results]) -> Section:
+    found = [
+        f"{plan.name}: {text}" if len(plans) > 1 else text
+        for plan in plans
+        for text in findings(plan)
+    ]
+    citations = [text for plan in plans for i in plan.chosen for text in plan.methods_text(i)[1]]
+    items = (item for plan in plans for item in _items(plan))
+    return Section(TITLE, found, items, sorted(set(citations)))
+
+
+def findings(plan: Results) -> Iterator[str]:
+    """For each method and effect, the answer of the chosen design."""
+    for position in plan.chosen[:_MOST_SHOWN]:
+        question, row = plan.questions[position], plan.rows[position]
+        parts = [sentences.sentence(question, row)]
+        if row["status"] == ANSWERED:
+            if question.dropout:
+                parts.append(sentences.recruitment(question, row))
+            parts.append(sentences.checks(question, row))
+        if plan.settings.cost is not None:
+            cost, cheapest = plan.answers.loc[position, ["cost", "cheapest"]]
+            parts.append(
+                f"Of the designs tried that reach the power, this costs least: {cost:,.0f}."
+                if cheapest
+                else "No design that was tried reaches the power."
+            )
+        yield " ".join(parts)
+
+
+def methods(plan: Results) -> Iterator[str]:
+    """The paragraphs for a proposal, each with its references."""
+    for position in plan.chosen[:_MOST_SHOWN]:
+        text, references = plan.methods_text(position)
+        yield "\n".join([text, "", *(f"[{n}] {one}" for n, one in enumerate(references, 1))])
+
+
+def _items(plan: Results) -> Iterator[Item]:
+    yield Heading(plan.name)
+    caption = (
+        "Each row comes from fresh studies of its design; ± is a standard error. Without an "
+        "answer, it shows the design at which the search stopped. The rejection rate at zero "
+        "effect is the share of studies with any finding. Costs whose sample sizes have "
+        "overlapping intervals may not truly differ."
+    )
+    rows = pd.DataFrame(_cells(plan, position) for position in range(len(plan.rows)))
+    yield Table("Answers", caption, rows)
+    yield from figures.curves(plan)
+    yield from figures.maps(plan)
+    for position in plan.chosen[:_MOST_SHOWN]:
+        if len(strata := plan.found[position].strata) and plan.rows[position]["status"] == ANSWERED:
+            yield _strata(strata, position + 1)
+    if len(effects := plan.found[0].effects):
+        yield _effects(effects)
+    for text in methods(plan):
+        yield Paragraph(text, "For a proposal")
+
+
+def _cells(plan: Results, position: int) -> dict[str, str]:
+    question, row = plan.questions[position], plan.rows[position]
+    effect = "fold_change" if question.by_fold_change else "effect_scale"
+    cells = {"Question": str(position + 1), "Method": question.test.label}
+    for key in dict.fromkeys([effect, *plan.varying, "depth", "n_samples"]):
+        if key != "method":
+            cells[figures.LABELS[key]] = _with_interval(row, key)
+    cells |= {"Status": row["status"], "Power": with_error(row["power"], row["power_se"], 3)}
+    if question.test.level == "taxon":
+        cells["FDR"] = f"{with_error(row['fdr'], row['fdr_se'], 3)}, {row['verdict']}"
+    else:
+        cells["Implied effect"] = sentences.implied(question, row).partition(" ")[2]
+    cells["At zero effect"] = with_error(row["null_rejection"], row["null_rejection_se"], 3)
+    if plan.settings.cost is not None:
+        cost, cheapest = plan.answers.loc[position, ["cost", "cheapest"]]
+        cells["Cost"] = _NONE if np.isnan(cost) else f"{cost:,.0f}{' (least)' * bool(cheapest)}"
+    return cells
+
+
+def _with_interval(row: sentences.Row, key: str) -> str:
+    if np.isnan(row[key]):
+        return f"none (stopped at {figures.value(row['tried'])})"
+    if (high := row.get(f"{key}_high")) is None:
+        return figures.value(row[key])
+    high = f"over {figures.value(row['largest_tried'])}" if np.isinf(high) else figures.value(high)
+    return f"{figures.value(row[key])} ({figures.value(row[f'{key}_low'])} to {high})"
+
+
+def _strata(strata: pd.DataFrame, number: int) -> Table:
+    cells = {
+        "In the pilot": strata["by"].str.replace("_", " ") + " " + strata["band"].astype(str),
+        "Changed taxa a study": strata["changed"].map("{:.1f}".format),
+        "Power": list(map(with_error, strata["power"], strata["power_se"])),
+        "False share": list(map(with_error, strata["false_share"], strata["false_share_se"])),
+    }
+    caption = (
+        "The false share is that of a band's discoveries, over all studies together. A method "
+        "controls the FDR overall, not within each band."
+    )
+    return Table(f"By abundance and prevalence, question {number}", caption, pd.DataFrame(cells))
+
+
+def _effects(effects: pd.DataFrame) -> Table:
+    cells = {
+        "Taxon": effects["taxon"],
+        "Raw fold change": np.exp(effects["raw"]).map("{:.3g}".format),
+        "Shrunk, as simulated": np.exp(effects["shrunk"]).map("{:.3g}".format),
+        "Chance of no or an opposite change": effects["wrong_sign"].map("{:.2f}".format),
+    }
+    compared, reference = effects.loc[0, ["compared", "reference"]]
+    caption = f"{compared} (the cases) over {reference}, in the samples that carry the taxon."
+    return Table("Effects estimated from the pilot", caption, pd.DataFrame(cells))

@@ -1,0 +1,132 @@
+"""The methods paragraph for a proposal."""
+
+import simlib
+from simlib.config.power import Question
+from simlib.power.answer import ANSWERED
+from simlib.power.population import REFITS
+from simlib.report.glv import MISDEED
+from simlib.report.power import sentences
+from simlib.report.power.sentences import Row
+from simlib.report.words import counted, listed
+from simlib.simulators import SIMULATORS
+
+_JACKKNIFE = (
+    "Shao J, Wu CFJ (1989). A general theory for jackknife variance estimation. Annals of "
+    "Statistics 17:1176-1197."
+)
+_SHRINKAGE = "Stephens M (2017). False discovery rates: a new deal. Biostatistics 18:275-294."
+_FDR = (
+    "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
+    "powerful approach to multiple testing. Journal of the Royal Statistical Society B 57:289-300."
+)
+_TESTS = {
+    "lm-clr": "a linear model of its centred log ratio (pseudocount 0.5)",
+    "lm-log": "a linear model of its log proportion",
+    "shannon": "a t-test of Shannon diversity",
+    "richness": "a t-test of richness",
+}
+
+
+class _References(list[str]):
+    def cite(self, text: str) -> str:
+        """The mark for the text; nothing for a method that has no paper."""
+        if "(" not in text:
+            return ""
+        self.append(text if text.endswith(".") else f"{text}.")
+        return f" [{len(self)}]"
+
+
+def paragraph(question: Question, row: Row, seed: int) -> tuple[str, list[str]]:
+    """The text, and the references that its numbers in brackets point to."""
+    references = _References()
+    parts = [f"Power was estimated by simulation with simlib {simlib.__version__} (seed {seed})."]
+    parts += (_dynamics if question.glv else _table)(question, row, references)
+    parts += [_analysis(question, references), sentences.sentence(question, row)]
+    if row["status"] == ANSWERED:
+        if question.dropout:
+            parts.append(sentences.recruitment(question, row))
+        parts += [_interval(question, row, references), sentences.checks(question, row)]
+    return " ".join(parts), references
+
+
+def _table(question: Question, row: Row, references: _References) -> list[str]:
+    model = question.simulator.model_class
+    parts = [
+        f"Studies were drawn from the {model.label} simulator{references.cite(model.citation)}, "
+        f"fitted to a pilot of {row['pilot_size']:,} samples and {row['pilot_taxa']:,} taxa with a "
+        f"median of {row['pilot_depth']:,} reads.",
+        _changes(question, row, references),
+    ]
+    if question.planting == "implant":
+        parts.append(
+            "Changes were implanted into the simulated counts"
+            f"{references.cite(SIMULATORS['implant'].citation)}, so that an increase revealed no "
+            "taxon that a sample lacked."
+        )
+    if row["depth"] > row["pilot_depth"]:
+        parts.append("What depths beyond the pilot's would reveal was extrapolated.")
+    return parts
+
+
+def _changes(question: Question, row: Row, references: _References) -> str:
+    if question.group is not None:
+        return (
+            f"Effects were estimated between the pilot's two groups of {question.group} and shrunk "
+            f"by empirical Bayes{references.cite(_SHRINKAGE)}; cases differed from controls in the "
+            f"{row['n_changed']} taxa that had most surely changed."
+        )
+    if isinstance(question.taxa, dict):
+        named = listed(f"{taxon} ({ratio:g}-fold)" for taxon, ratio in question.taxa.items())
+        return f"Cases differed from controls in the abundance of {named}."
+    if question.taxa is not None:
+        return f"Cases differed from controls in the abundance of {listed(question.taxa)}."
+    prevalent = f"taxa present in at least {100 * question.min_prevalence:g}% of pilot samples"
+    pool = {"all": "all taxa", "prevalent": prevalent}.get(
+        str(question.pool),
+        f"the {question.pool} most abundant taxa"
+        if isinstance(question.pool, int)
+        else f"the {question.pool} third of the {prevalent}",
+    )
+    up = round(question.share_up * question.n_changed)
+    up = up if (question.fold_change or 2) > 1 else question.n_changed - up
+    return (
+        f"In each study, {up} rose and {question.n_changed - up} fell in cases, drawn at random "
+        f"from {pool}."
+    )
+
+
+def _dynamics(question: Question, row: Row, references: _References) -> list[str]:
+    origin = "an assumed system"
+    if row["pilot_size"]:
+        origin = f"a system inferred in part from a pilot of {row['pilot_size']} individuals"
+    return [
+        "Participants followed generalised Lotka-Volterra dynamics"
+        f"{references.cite(MISDEED)}, from {origin}, and an assumed intervention pushed "
+        f"{row['pushed_node']} in cases. The system and the effect were the same in all studies.",
+        f"The participant was the unit of analysis: the reads of {row['node']} were summed over "
+        f"the {counted(row['visits_pooled'], 'visit')} after the push began.",
+    ]
+
+
+def _analysis(question: Question, references: _References) -> str:
+    method = question.test
+    test = _TESTS.get(method.name, method.label) + references.cite(method.citation)
+    if method.level == "community":
+        return f"Groups were compared by {test}, and power is the share of studies that reject."
+    return (
+        f"Each taxon present in at least {100 * question.min_prevalence:g}% of a study's samples "
+        f"was tested by {test}, with control of the false discovery rate (FDR)"
+        f"{references.cite(_FDR)}. Power is the expected share of changed taxa that are found; "
+        "one that the filter removes counts as missed."
+    )
+
+
+def _interval(question: Question, row: Row, references: _References) -> str:
+    if not row["pilot_sd"] >= 0:
+        return "The interval covers Monte Carlo error alone, and takes the system as known."
+    effects = ", with effects drawn from their posterior" if question.group else ""
+    return (
+        "The interval covers both Monte Carlo error and the pilot's own uncertainty, found by "
+        f"refitting to {REFITS} random halves of the pilot{references.cite(_JACKKNIFE)}{effects}; "
+        "it does not cover error in the model or its assumptions."
+    )

@@ -1,0 +1,79 @@
+"""The answers to one plan's questions, put together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from simlib.config.power import AXES, CostSettings, PowerSettings, Question
+from simlib.power.answer import ANSWERED, Answer
+from simlib.report.power.paragraph import paragraph
+from simlib.report.power.sentences import Row, sentence
+
+_SAME_AIM = ("method", "fold_change", "effect_scale")
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    name: str
+    settings: PowerSettings
+    seed: int
+    found: Sequence[Answer]  # in the order of the questions
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        return self.settings.questions()
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [one.answers.to_dict("records")[0] for one in self.found]
+
+    @property
+    def varying(self) -> list[str]:
+        return [key for key in (*AXES, "n_samples") if len(getattr(self.settings, key)) > 1]
+
+    def table(self, name: str) -> pd.DataFrame:
+        if name == "answers":
+            return self.answers
+        # Estimated effects are the same for all questions.
+        return self._joined(name, self.found[:1] if name == "effects" else self.found)
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        table = self._joined("answers", self.found)
+        if self.settings.cost is not None:
+            table = self._with_costs(table, self.settings.cost)
+        return table.assign(sentence=list(map(sentence, self.questions, self.rows)))
+
+    @cached_property
+    def chosen(self) -> list[int]:
+        """For each method and effect, the cheapest design, or else the first to reach the power."""
+        table = self.answers.assign(misses=~self._reaches(self.answers))
+        order = table.sort_values(["misses", *table.columns.intersection(["cost"])], kind="stable")
+        return sorted(order.groupby(self._aims, dropna=False).head(1).index)
+
+    def methods_text(self, position: int) -> tuple[str, list[str]]:
+        return paragraph(self.questions[position], self.rows[position], self.seed)
+
+    def _joined(self, name: str, found: Sequence[Answer]) -> pd.DataFrame:
+        parts = {number: getattr(one, name) for number, one in enumerate(found, 1)}
+        table = pd.concat(parts, names=["question"]).reset_index(level=0)
+        table.insert(0, "plan", self.name)
+        return table.reset_index(drop=True)
+
+    @property
+    def _aims(self) -> list[str]:
+        return [key for key in _SAME_AIM if key == "method" or key in self.varying]
+
+    def _reaches(self, table: pd.DataFrame) -> pd.Series:
+        enough = (table["find"] != "power") | (table["power"] >= self.settings.power)
+        return (table["status"] == ANSWERED) & enough
+
+    def _with_costs(self, table: pd.DataFrame, cost: CostSettings) -> pd.DataFrame:
+        """Those who drop out are paid for in full."""
+        sample = cost.per_sample + table["depth"] * cost.per_read
+        total = table["n_samples"] * (cost.per_participant + table["visits"] * sample)
+        eligible = total.where(self._reaches(table))
+        least = eligible.groupby([table[key] for key in self._aims]).transform("min")
+        return table.assign(cost=total, cheapest=eligible == least)

@@ -1,0 +1,43 @@
+rule power_question:
+    input:
+        unpack(work.inputs),
+    output:
+        "results/work/power/{key}/answer.zip",
+    log:
+        "results/work/logs/power-{key}.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        spec=work.spec,
+    message:
+        "Answering a question on the power of {params.spec[question][method]}"
+    script:
+        "../../scripts/power_question.py"
+
+
+rule power_section:
+    input:
+        answers=plan.power.answers,
+        stamp=plan.power.stamp,
+    output:
+        summary="results/power/summary.tsv",
+        answers="results/power/answers.tsv",
+        strata="results/power/strata.tsv",
+        effects="results/power/effects.tsv",
+        methods="results/power/methods.txt",
+        figures=report(
+            directory("results/power/figures"),
+            patterns=["{name}.png"],
+            caption="../report/power.rst",
+            category="Study planning",
+        ),
+    log:
+        "results/work/logs/power-section.log",
+    conda:
+        "../../envs/simlib.yaml"
+    params:
+        plans=plan.power.index,
+    message:
+        "Gathering the study plans"
+    script:
+        "../../scripts/power_section.py"
