@@ -66,8 +66,8 @@ def _paper_tests(results: TemplateResults) -> str:
         f"{LEVEL}) is: {'; '.join(counts)}."
     )
     halves = results.published("real_halves")
-    if unfair := (2 * halves["rejected"] > halves["replicates"]).sum():
-        text += f" Even two real halves of the table mostly fail {unfair} of these tests."
+    if unfair := [f"“{TESTS[test]}”" for test in halves.query("2 * rejected > replicates")["test"]]:
+        text += f" Even two real halves of the table mostly fail {listing(unfair)}."
     return text
 
 
