@@ -23,7 +23,7 @@ ABSENT_BELOW = 1e-9  # as a share of the host's community
 PARTNERS = 10  # taxa that act on each taxon
 # Time is in units of a lone taxon's relaxation. At the default strength, the slowest mode has
 # 98% of its stationary variance after the burn-in.
-BURN_IN, STEP = 4.0, 0.25
+INTEGRATION = {"burn_in": 4.0, "dt": 0.25, "tolerance": 0.05}
 BATCH_CELLS = 1_000_000
 
 
@@ -147,8 +147,8 @@ class Glv(StaticGlv):
 
         resident, matrix = (equilibria > 0).astype(float), self.interactions
         system = System.from_arrays(-resident @ matrix, matrix, list(self.template.taxa))
-        defaults = {"noise_sd": self.noise_sd, "dt": STEP, "burn_in": BURN_IN}
-        course = system.simulate(resident, times, **defaults | options)
+        options = {"noise_sd": self.noise_sd} | INTEGRATION | options
+        course = system.simulate(resident, times, **options)
         return replace(course, absolute=course.absolute * equilibria[:, None])
 
 

@@ -50,15 +50,17 @@ class Deck:
         """Scores with the very mean and covariance of each neighbourhood, and nothing else of it.
 
         Were a neighbourhood normal, the result would have exactly the law of the real samples.
-        `noise` is independent between taxa, in standard deviations of the score.
+        `noise` is the share of the local variance that is drawn for each taxon independently.
         """
         rotated = np.empty_like(self.scores)
         for size in sorted(set(map(len, neighbourhoods))):
             members = np.array([group for group in neighbourhoods if len(group) == size])
-            rotated[members] = _rotations(len(members), size, rng) @ self.scores[members]
-        if noise:
-            spread = noise * self.scores.std(axis=0)
-            rotated += spread * rng.standard_normal(rotated.shape, dtype=np.float32)
+            new = _rotations(len(members), size, rng) @ self.scores[members]
+            if noise:
+                mean, sd = new.mean(axis=1, keepdims=True), new.std(axis=1, keepdims=True)
+                own = sd * rng.standard_normal(new.shape, dtype=np.float32)
+                new = mean + (1 - noise) ** 0.5 * (new - mean) + noise**0.5 * own
+            rotated[members] = new
         return rotated
 
     def centres(self, neighbourhoods: list[Ints]) -> Scores:

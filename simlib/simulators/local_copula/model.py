@@ -11,7 +11,12 @@ import numpy as np
 from simlib.arrays import Ints
 from simlib.simulators.editing import resequence, shift_presence
 from simlib.simulators.local_copula.deck import MOST_SAMPLES, Deck
-from simlib.simulators.local_copula.neighbourhoods import choose_mixing, divide, similarities
+from simlib.simulators.local_copula.neighbourhoods import (
+    FEWEST_NEIGHBOURS,
+    choose_mixing,
+    divide,
+    similarities,
+)
 from simlib.simulators.local_copula.unseen import FurtherReads
 from simlib.simulators.model import Model, Request, Template
 from simlib.simulators.options import check_option
@@ -39,7 +44,9 @@ class LocalCopula(Model):
     def fit(cls, counts: Ints, template: Template, *, neighbours: int | None = None) -> Self:
         """`neighbours` is the size of a neighbourhood, by default chosen for its novelty."""
         if neighbours is not None:
-            check_option(cls.name, "neighbours", neighbours, 3, MOST_SAMPLES, whole=True)
+            check_option(
+                cls.name, "neighbours", neighbours, FEWEST_NEIGHBOURS, MOST_SAMPLES, whole=True
+            )
         n_decks = -(-len(counts) // MOST_SAMPLES)
         deck = np.random.default_rng(0).permutation(len(counts)) % n_decks
         decks = _members(deck)
@@ -105,7 +112,6 @@ class LocalCopula(Model):
         for deck, neighbourhoods, seated, seats in self._seatings(len(visits), rng):
             centres = deck.centres(neighbourhoods)
             between = centres.var(axis=0).sum() / deck.scores.var(axis=0).sum()
-            between /= 1 + self.noise**2
             kept = max(correlation - between, 0) / max(1 - between, 1e-9)
             lasting = centres + kept**0.5 * (deck.rotate(neighbourhoods, self.noise, rng) - centres)
             for visit in range(visits[seated].max()):

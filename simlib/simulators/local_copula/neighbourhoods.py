@@ -8,11 +8,12 @@ from simlib import diversity
 from simlib.arrays import Floats, Ints
 from simlib.simulators.local_copula.deck import Deck
 
-# Neighbourhood size and noise, in rising order of novelty. Noise is the last resort, for
-# templates whose samples are too few to mix into anything new.
+# Neighbourhood size and noise, in rising order of novelty. Larger neighbourhoods would add
+# novelty too, but by merging community types.
 SMALLER = ((11, 0.0), (16, 0.0), (23, 0.0), (32, 0.0))
 USUAL = (48, 0.0)
-LARGER = ((96, 0.0), (96, 0.5), (96, 1.0), (96, 2.0))
+NOISIER = ((48, 0.2), (48, 0.4), (48, 0.7))
+FEWEST_NEIGHBOURS = 6
 LEAST_NOVELTY, MOST_NOVELTY = 0.95, 1.15
 
 
@@ -24,24 +25,24 @@ def similarities(counts: Ints) -> Floats:
 
 def divide(similarity: Floats, size: int) -> list[Ints]:
     """Groups of about `size` similar samples, by repeated cuts across the first principal axis."""
+    fewest = max(size // 3, FEWEST_NEIGHBOURS)
+    start = np.random.default_rng(0).standard_normal(len(similarity))
 
-    def cut(members: Ints, groups: int) -> list[Ints]:
-        if groups < 2:
-            return [members]
+    def cut(members: Ints, inner: Floats) -> list[Ints]:
         n = len(members)
-        inner = similarity[members][:, members]
-        axis = np.random.default_rng(0).standard_normal(n)
+        if n < max(1.5 * size, 2 * fewest):
+            return [members]
+        axis = start[:n]
         for _ in range(8):  # power iteration on the centred samples
             axis = inner @ (axis - axis.sum() / n)
         order = np.argsort(axis)
-        # Of the cuts that leave whole groups on both sides, take the one that separates best.
-        lefts = np.arange(1, groups) * n // groups
+        # The cut with the largest sum of squares between its sides falls between community types.
+        lefts = np.arange(fewest, n - fewest + 1)
         gaps = np.cumsum(axis[order] - axis.sum() / n)[lefts - 1] ** 2 / (lefts * (n - lefts))
-        best = int(gaps.argmax())
-        left, right = members[order[: lefts[best]]], members[order[lefts[best] :]]
-        return cut(left, best + 1) + cut(right, groups - best - 1)
+        sides = np.split(order, [lefts[gaps.argmax()]])
+        return [group for side in sides for group in cut(members[side], inner[side][:, side])]
 
-    return cut(np.arange(len(similarity)), round(len(similarity) / size))
+    return cut(np.arange(len(similarity)), similarity)
 
 
 def choose_mixing(counts: Ints, similarity: Floats) -> tuple[int, float]:
@@ -65,7 +66,7 @@ def choose_mixing(counts: Ints, similarity: Floats) -> tuple[int, float]:
     if usual > MOST_NOVELTY * yardstick:
         return SMALLER[bisect(SMALLER[1:], MOST_NOVELTY * yardstick, key=distance)]
     if usual < LEAST_NOVELTY * yardstick:
-        return LARGER[bisect(LARGER[:-1], LEAST_NOVELTY * yardstick, key=distance)]
+        return NOISIER[bisect(NOISIER[:-1], LEAST_NOVELTY * yardstick, key=distance)]
     return USUAL
 
 
