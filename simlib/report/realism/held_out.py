@@ -51,7 +51,7 @@ def scores(results: TemplateResults) -> Plate:
     figure.legend(loc="outside right center")
     return Plate(
         f"{results.name}_held_out",
-        "Can simulated samples be told from real ones that the simulator never saw?",
+        "Detection and novelty, judged by samples that the simulators never saw",
         "Each simulator is fitted to a random half of the samples. The AUC says how well a random "
         f"forest of {TREES} trees tells its samples from the other half. Novelty is how far its "
         "samples lie from the nearest training sample, relative to the held-out ones. The nearer "
