@@ -58,4 +58,4 @@ def resequence(
     running /= running[:, -1:].copy()
     running *= depths[:, None]
     running += rng.uniform(1e-3, 1 - 1e-3, (len(reads), 1))
-    return np.diff(running.astype(np.int64), axis=1, prepend=0)
+    return np.diff(np.floor(running), axis=1, prepend=0).astype(np.int64)

@@ -192,7 +192,7 @@ def _random_web(n_taxa: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
     width, taxa = min(PARTNERS, n_taxa - 1), np.arange(n_taxa)
     offsets = np.array([rng.choice(n_taxa - 1, width, replace=False) for _ in taxa])
     partners = (taxa[:, None] + 1 + offsets) % n_taxa
-    strengths = rng.standard_normal(partners.shape)
+    strengths = rng.standard_normal((n_taxa, width))
     web = csr_array((strengths.ravel(), (partners.ravel(), taxa.repeat(width))), (n_taxa, n_taxa))
     top = eigsh((web + web.T) / 2, k=1, which="LA", v0=rng.standard_normal(n_taxa))[0][0]
     return partners, strengths / top
