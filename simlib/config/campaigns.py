@@ -40,9 +40,9 @@ class CampaignSettings(Settings):
     fdr: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], OneOrMany] = Field(
         [0.2], min_length=1
     )
-    replicates: int = Field(100, ge=1, le=10_000_000)
+    replicates: int = Field(default=100, ge=1, le=10_000_000)
     export: bool | int = False  # true for all data sets, or the first so many of each scenario
-    block_size: int | None = Field(None, ge=1, le=10_000)
+    block_size: int | None = Field(default=None, ge=1, le=10_000)
 
     @model_validator(mode="before")
     @classmethod
@@ -58,7 +58,7 @@ class CampaignSettings(Settings):
     @model_validator(mode="after")
     def _can_run(self) -> Self:
         methods = [declared(choice) for choice in self.methods]
-        named = {
+        named: dict[str, list[Any]] = {
             "methods": [method.name for method in methods],
             "simulator": [simulator.id for simulator in self.simulator],
             "template": self.template,
@@ -97,7 +97,7 @@ class CampaignSettings(Settings):
     @cached_property
     def grid(self) -> list[GridPoint]:
         axes = self.axes
-        size = prod(map(len, [self.template, self.simulator, *axes.values()]))
+        size = len(self.template) * len(self.simulator) * prod(map(len, axes.values()))
         if size > MOST_SCENARIOS:
             raise InputError(f"The grid has {size:,} scenarios; the limit is {MOST_SCENARIOS:,}.")
         designs = [

@@ -18,10 +18,10 @@ PLACEHOLDER = re.compile(r"\{([a-z_]+)\}")
 class OwnMethod(Settings):
     name: Name
     function: str | None = None  # "file.py:name"
-    command: list[str] | None = Field(None, min_length=1)
-    folder: ExistingPath = Field(Path(), validate_default=True)
+    command: list[str] | None = Field(default=None, min_length=1)
+    folder: ExistingPath = Field(default=Path(), validate_default=True)
     conda: ExistingPath | None = None
-    time_limit: float | None = Field(None, gt=0, le=10**6)  # seconds for one data set
+    time_limit: float | None = Field(default=None, gt=0, le=10**6)  # seconds for one data set
     depends_on: list[ExistingPath] = []
     depends_on_fdr: bool | None = None
     null_hypothesis: Literal["absolute", "relative", "unstated"] = "unstated"

@@ -14,7 +14,7 @@ from simlib.errors import InputError, unknown
 
 
 class Study(Settings):
-    seed: int = Field(1, ge=0)
+    seed: int = Field(default=1, ge=0)
     templates: dict[Name, TemplateSettings] = {}
     realism: RealismSettings | None = None
     campaigns: dict[Name, CampaignSettings] = {}

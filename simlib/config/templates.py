@@ -11,16 +11,16 @@ from simlib.simulators import SIMULATORS, Model
 
 class TemplateSettings(Settings):
     table: AnyPath | None = None
-    url: str | None = Field(None, pattern="^https?://")
-    sha256: str | None = Field(None, pattern="^[0-9a-fA-F]{64}$")
+    url: str | None = Field(default=None, pattern="^https?://")
+    sha256: str | None = Field(default=None, pattern="^[0-9a-fA-F]{64}$")
     taxa_in: Literal["rows", "columns"] | None = None
     part: str | None = None
     ignore: Annotated[list[str], OneOrMany] = []
     taxonomy: ExistingPath | None = None
     rank: str | None = None
-    depth: int | None = Field(None, ge=1)
-    min_depth: int = Field(1, ge=0)
-    min_samples: int = Field(1, ge=0)
+    depth: int | None = Field(default=None, ge=1)
+    min_depth: int = Field(default=1, ge=0)
+    min_samples: int = Field(default=1, ge=0)
     metadata: ExistingPath | None = None
     select: dict[str, Any] | None = None
     subject: str | None = None

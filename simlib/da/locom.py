@@ -18,7 +18,7 @@ from simlib.da.permutation import (
     row_medians,
     shuffles,
 )
-from simlib.da.problem import Columns, Problem, _spread, on_arrays
+from simlib.da.problem import Columns, Problem, among_all_taxa, on_arrays
 from simlib.errors import InputError
 
 FIRTH_BELOW_PREVALENCE = 0.4
@@ -159,7 +159,7 @@ def locom(problem: Problem) -> Columns:
             "Merge rare taxa at a higher rank, or choose another method."
         )
     columns = _test_all(replace(problem, counts=problem.counts[:, tested]))
-    return {name: _spread(np.asarray(column), tested) for name, column in columns.items()}
+    return {name: among_all_taxa(np.asarray(column), tested) for name, column in columns.items()}
 
 
 METHOD = Method(

@@ -110,14 +110,14 @@ def _design(metadata: pd.DataFrame, names: list[str], samples: Bools) -> Floats:
 
 
 def _frame(columns: Columns, labels: pd.Index, tested: Bools) -> pd.DataFrame:
-    full = {name: _spread(np.asarray(column), tested) for name, column in columns.items()}
+    full = {name: among_all_taxa(np.asarray(column), tested) for name, column in columns.items()}
     if "q" not in full:
         full["q"] = benjamini_hochberg(full["p"])
     first = {name: full[name] for name in ("effect", "p", "q")}
     return pd.DataFrame(first | full, index=labels.rename("taxon"))
 
 
-def _spread(column: NDArray, tested: Bools) -> NDArray:
+def among_all_taxa(column: NDArray, tested: Bools) -> NDArray:
     """Rows that were not tested get False in a column of flags, and NaN in any other."""
     full = np.full(len(tested), False if column.dtype == bool else np.nan)
     full[tested] = column

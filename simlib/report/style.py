@@ -65,11 +65,11 @@ def panels(rows: int, columns: int, size: tuple[float, float] = (3.0, 2.6), **op
 
 def legend_below(figure: Figure, axes: Iterable[Any]) -> None:
     """One legend for all panels, with each label once."""
-    handles = {}
+    handles: dict[str, Any] = {}
     for axis in axes:
         handles |= {
             label: handle for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
         }
     widest = max(map(len, handles), default=0)
     columns = max(1, int(figure.get_figwidth() / (0.7 + 0.068 * widest)))
-    figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
+    figure.legend(list(handles.values()), list(handles), loc="outside lower center", ncols=columns)

@@ -15,15 +15,15 @@ from simlib.simulators import Model, Template
 
 class Cohort(Design):
     variable: Literal["binary", "continuous"] = "binary"
-    case_share: float = Field(0.5, gt=0, lt=1)
+    case_share: float = Field(default=0.5, gt=0, lt=1)
     effect_on: Literal["abundance", "prevalence"] = "abundance"
     confounder: Literal["adjusted", "hidden", "none"] = "adjusted"
-    confounder_correlation: float = Field(0.0, gt=-1, lt=1)
-    depth: int | None = Field(None, ge=10, le=10**9)
-    depth_ratio: float = Field(1.0, ge=0.01, le=100)
-    bias_sd: float = Field(0.0, ge=0, le=5)
-    visits: int = Field(1, ge=1)
-    subject_correlation: float = Field(0.5, ge=0, lt=1)
+    confounder_correlation: float = Field(default=0.0, gt=-1, lt=1)
+    depth: int | None = Field(default=None, ge=10, le=10**9)
+    depth_ratio: float = Field(default=1.0, ge=0.01, le=100)
+    bias_sd: float = Field(default=0.0, ge=0, le=5)
+    visits: int = Field(default=1, ge=1)
+    subject_correlation: float = Field(default=0.5, ge=0, lt=1)
     variable_within_subject: bool = False
 
     @abstractmethod

@@ -31,9 +31,9 @@ class Layout:
 class Design(Settings):
     """A design with all its settings fixed. In a config, each setting can be an axis of a grid."""
 
-    n_samples: int = Field(100, ge=4, le=100_000)
+    n_samples: int = Field(default=100, ge=4, le=100_000)
     # Methods get the taxa that are present in at least this share of a data set's samples.
-    min_prevalence: float = Field(0.2, ge=0, le=1)
+    min_prevalence: float = Field(default=0.2, ge=0, le=1)
 
     @abstractmethod
     def draw(self, template: Template, rng: np.random.Generator) -> Layout:

@@ -14,7 +14,7 @@ from simlib.simulators import Template
 
 class NamedTaxa(Cohort):
     taxa: dict[str, Annotated[float, Field(ge=-20, le=20)]] = Field(min_length=1)
-    effect: float = Field(1.0, ge=-20, le=20)  # multiplies the values of `taxa`
+    effect: float = Field(default=1.0, ge=-20, le=20)  # multiplies the values of `taxa`
     confounder: Literal["none"] = "none"
 
     def effects(self, template: Template, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -26,13 +26,13 @@ Pool = Annotated[
 
 
 class RandomTaxa(Cohort):
-    n_causal: int = Field(10, ge=0)
-    effect: float = Field(1.0, ge=-20, le=20)
-    share_up: float = Field(1.0, ge=0, le=1)
+    n_causal: int = Field(default=10, ge=0)
+    effect: float = Field(default=1.0, ge=-20, le=20)
+    share_up: float = Field(default=1.0, ge=0, le=1)
     pool: Pool = 100
-    confounder_effect: float = Field(1.0, ge=-20, le=20)
-    n_confounded: int = Field(10, ge=0)
-    n_shared: int = Field(5, ge=0)
+    confounder_effect: float = Field(default=1.0, ge=-20, le=20)
+    n_confounded: int = Field(default=10, ge=0)
+    n_shared: int = Field(default=5, ge=0)
 
     def effects(self, template: Template, rng: np.random.Generator) -> tuple[Floats, Floats]:
         confounded = 0 if self.confounder == "none" else self.n_confounded

@@ -43,7 +43,7 @@ def names_in_r(names: Sequence[str]) -> list[str]:
         valid = re.sub(r"[^\w.]", ".", name if starts_well else f"X{name}")
         rewritten.append(f"{valid}." if valid in _R_RESERVED else valid)
     # Among names that now collide, one that needed no change keeps its own.
-    taken, given = set(rewritten), set()
+    taken, given = set(rewritten), set[str]()
     for position in sorted(range(len(names)), key=lambda i: rewritten[i] != names[i]):
         stem, number = rewritten[position], 0
         while rewritten[position] in (taken if number else given):

@@ -25,7 +25,7 @@ class _Runner:
         self.process: subprocess.Popen[bytes] | None = None
 
     def _start(self, command: list[str], **pipes: Any) -> subprocess.Popen[bytes]:
-        streams = {"stdin": subprocess.DEVNULL, "stdout": self.messages, "stderr": self.messages}
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": self.messages} | pipes
         try:
             # A group of its own, so that stopping it stops its children too.
             self.process = subprocess.Popen(
@@ -33,7 +33,8 @@ class _Runner:
                 cwd=self.settings.folder,
                 env=self.variables,
                 process_group=0,
-                **streams | pipes,
+                stderr=self.messages,
+                **streams,
             )
         except (FileNotFoundError, PermissionError) as error:
             raise MethodError(f"Could not start {command[0]!r}: {error.strerror}.") from None

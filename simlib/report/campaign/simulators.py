@@ -37,7 +37,7 @@ def _changed(results: Results) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def _gaps(results: Results, yardstick: str) -> pd.DataFrame:
-    gaps = {}
+    gaps: dict[str, pd.Series] = {}
     for score in ("fdr", "power"):
         wide = _side_by_side(results, score)
         difference = wide.drop(columns=yardstick).sub(wide[yardstick], axis=0)

@@ -21,7 +21,7 @@ _DASH = "\N{EN DASH}"
 
 
 def _means(frame: pd.DataFrame, name: str, digits: int = 2) -> list[str]:
-    return [with_error(*pair, digits) for pair in frame[[name, f"{name}_se"]].to_numpy()]
+    return [with_error(mean, se, digits) for mean, se in frame[[name, f"{name}_se"]].to_numpy()]
 
 
 def _by_cell(results: Results, title: str, caption: str, columns: dict[str, object]) -> Table:
