@@ -1,6 +1,5 @@
 """Tell a sheet's counts from its IDs, taxonomy, totals and other annotation."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -18,6 +17,7 @@ from simlib.io.sheet import BLANK, NUMBER, TEXT, Codes, Sheet
 from simlib.io.validate import refuse_cells
 
 _TAXON_LOOKS = (names.SEQUENCES, names.LINEAGES, names.NUMBERED_TAXA, names.HASHES)
+_SOME_LINES = 200
 
 
 @dataclass
@@ -47,7 +47,7 @@ def interpret(
 ) -> RawTable:
     sheet, by_format, notes = recognise(sheet, part)
     notes.insert(0, f"The table was read from {sheet.source}.")
-    corner, row_ids, sheet = _split_ids(sheet)
+    corner, row_ids, id_position, sheet = _split_ids(sheet)
     rows, columns = _sides(sheet, row_ids, ignore)
     _check_labels(corner, rows, columns, sheet)
     if by_format is not None:
@@ -65,10 +65,25 @@ def interpret(
         )
     notes.append(f"Taxa are in {taxa_in}, because {why}.")
     taxa, samples = (rows, columns) if taxa_in == "rows" else (columns, rows)
-    _set_aside_by_name(taxa, samples, metadata)
+    codes = sheet.codes.T if taxa_in == "rows" else sheet.codes
+    named_taxa = taxa.kept & _are_variables(sheet, codes, samples, taxa, metadata)
+    named_samples = samples.kept & names.NEVER_A_SAMPLE.among(samples.ids)
+    if metadata is not None:
+        named_samples &= ~pd.Index(samples.ids).isin(metadata.index)
+    taxa.kept &= ~named_taxa
+    samples.kept &= ~named_samples
+    _check_some_left(taxa, samples)
     notes += _set_aside_strangers(taxa)
     _check_one_block(rows)
     _check_one_block(columns)
+    _check_named(sheet, codes, samples, taxa, named_samples)
+    _check_named(sheet, codes.T, taxa, samples, named_taxa)
+    if columns.kept[:id_position].any() and columns.kept[id_position:].any():
+        before = columns.ids[:id_position][columns.kept[:id_position]]
+        raise InputError(
+            f"The IDs of {corner!r} part {some(before)} from the other numbers, so these columns "
+            "may not be counts. List them in ignore, or move the IDs to the first column."
+        )
     if taxa.kept.sum() == 1 and taxa.text.any():
         raise InputError(
             f"Only {some(taxa.ids[taxa.kept])} could hold a taxon's counts. This looks like "
@@ -81,7 +96,6 @@ def interpret(
                     f"{holding} in these {side.name} did not enter the counts: "
                     f"{some(side.ids[aside], 20)}."
                 )
-    codes = sheet.codes.T if taxa_in == "rows" else sheet.codes
     annotation = pd.DataFrame(
         sheet.words[codes[np.ix_(~samples.kept, taxa.kept)].T],
         taxa.ids[taxa.kept],
@@ -95,8 +109,8 @@ def check_stated(taxa_in: str | None, by_format: str) -> None:
         raise InputError(f"This format always has taxa in {by_format}. Remove taxa_in.")
 
 
-def _split_ids(sheet: Sheet) -> tuple[str, list[str], Sheet]:
-    """The corner cell, the IDs of the rows, and the other columns."""
+def _split_ids(sheet: Sheet) -> tuple[str, list[str], int, Sheet]:
+    """The corner cell, the IDs of the rows, their place, and the other columns."""
     header = sheet.header
     if len(header) < 2:
         raise InputError("Found only one column. Separate the columns with tabs or commas.")
@@ -108,9 +122,9 @@ def _split_ids(sheet: Sheet) -> tuple[str, list[str], Sheet]:
         if later and header[0] and len(set(sheet.column(later[0]))) == len(sheet.codes):
             position = later[0]
         elif header[0] in names.RANK:
-            return header[0], _names_from_ranks(sheet), sheet
+            return header[0], _names_from_ranks(sheet), 0, sheet
     others = [j for j in range(len(header)) if j != position]
-    return header[position], sheet.column(position), sheet.with_columns(others)
+    return header[position], sheet.column(position), position, sheet.with_columns(others)
 
 
 def _names_from_ranks(sheet: Sheet) -> list[str]:
@@ -188,12 +202,9 @@ def _check_labels(corner: str, rows: _Side, columns: _Side, sheet: Sheet) -> Non
 
 
 def _one_of(corner: str, ids: NDArray[np.object_]) -> bool:
-    def stem(name: str) -> str:
-        return re.sub(r"\d+", "0", name)
-
     if not corner or corner in names.ANY_ID:
         return False
-    alike = np.mean([stem(name) == stem(corner) for name in ids]) >= 0.5
+    alike = np.mean([names.stem(name) == names.stem(corner) for name in ids]) >= 0.5
     return bool(alike or names.look_like([corner], *_TAXON_LOOKS, names.LATIN_NAMES)[0])
 
 
@@ -207,13 +218,37 @@ def _taxonomy_in(rows: _Side, columns: _Side) -> str | None:
     return None
 
 
-def _set_aside_by_name(taxa: _Side, samples: _Side, metadata: pd.DataFrame | None) -> None:
-    known = pd.DataFrame() if metadata is None else metadata
-    annotation = names.NEVER_A_SAMPLE.among(samples.ids)
-    samples.kept &= ~annotation | pd.Index(samples.ids).isin(known.index)
+def _are_variables(
+    sheet: Sheet, codes: Codes, samples: _Side, taxa: _Side, metadata: pd.DataFrame | None
+) -> Bools:
+    """Which would-be taxa are named like variables, or repeat a column of the metadata."""
     variables = names.NEVER_A_TAXON.among(taxa.ids)
-    taxa.kept &= ~variables & ~pd.Index(taxa.ids).isin(known.columns)
-    _check_some_left(taxa, samples)
+    if metadata is not None:
+        for j in np.flatnonzero(pd.Index(taxa.ids).isin(metadata.columns)):
+            # The name is not enough: metadata may grade samples by their Lactobacillus.
+            theirs = pd.to_numeric(metadata[taxa.ids[j]].reindex(samples.ids), errors="coerce")
+            gaps = np.abs(theirs.to_numpy(float) - sheet.values(codes[:, j], ["."]))
+            gaps = gaps[~np.isnan(gaps)]
+            variables[j] |= len(gaps) > 0 and not gaps.any()
+    return variables
+
+
+def _check_named(sheet: Sheet, codes: Codes, side: _Side, other: _Side, named: Bools) -> None:
+    """Refuse to drop a line for its name when its place or its values say that it is data."""
+    kept = np.flatnonzero(side.kept)
+    for line in np.flatnonzero(named):
+        name = side.ids[line]
+        if name in names.TOTAL:
+            cells = sheet.values(codes[np.ix_([line, *kept[:_SOME_LINES]], other.kept)], ["."])
+            doubt = "is below the counts that it would sum" if (cells > cells[0]).any() else ""
+        else:
+            amid = kept[0] < line < kept[-1] and name not in names.SUMMARY
+            doubt = "stands between the counts" if amid else ""
+        if doubt:
+            raise InputError(
+                f"{name!r} is named like a total or an annotation, but {doubt}. "
+                "List it in ignore, or rename it if it holds counts."
+            )
 
 
 def _set_aside_strangers(taxa: _Side) -> list[str]:

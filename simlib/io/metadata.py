@@ -85,7 +85,7 @@ def _describes_samples(sheet: Sheet) -> bool:
 
 def _without_total(sheet: Sheet) -> Sheet:
     last = sheet.words[sheet.codes[-1, 0]]
-    if len(sheet.codes) == 1 or names.key(last) not in ("total", "grandtotal", "sum"):
+    if len(sheet.codes) == 1 or last not in names.TOTAL:
         return sheet
     return sheet.with_rows(np.arange(len(sheet.codes)) < len(sheet.codes) - 1)
 

@@ -25,7 +25,12 @@ class Heading:
 
 
 def key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+    return "percent" if name == "%" else re.sub(r"[\W_]", "", name.lower())
+
+
+def stem(name: str) -> str:
+    """What the IDs of a numbered series share."""
+    return re.sub(r"\d+", "0", name)
 
 
 SAMPLE_ID = Heading(r"x?(samples?|library|run|specimen)(ids?|names?|accession)?")
@@ -33,6 +38,7 @@ TAXON_ID = Heading(
     r"x?(z?otus?|asvs?|esv|features?|taxon|taxa|clade|amplicon)(ids?|names?|num|number)?"
 )
 OTHER_ID = Heading(r"ids?|names?|index|rownames?|unnamed0")
+ROW_NUMBER = Heading(r"|x|unnamed0|(s|sl|sr|serial|row)?(no|nr|num|number)|row")
 LINEAGE = Heading(r"(consensus|full)?(taxonomy|lineage)|classification|taxon|taxpath")
 RANK = Heading(
     r"(super|sub)?(domain|kingdom|phylum|division|class|order|family|genus|species)"
@@ -40,6 +46,7 @@ RANK = Heading(
 )
 NUMBERED_RANK = Heading(r"(rank|taxonomy|level)\d\d?")
 LEVEL = Heading(r"taxonomylvl|lvltype|(tax|taxonomy|taxonomic)?(rank|level)")
+TOTAL = Heading(r"(grand)?total|sum")
 SUMMARY = Heading(
     r"(grand|sub|row|col|column|sample|otu|asv)?(totals?|sums?|means?|average|avg|median)"
     r"(of)?(reads?|counts?|abundance|seqs|sequences|readcounts?|relativeabundance|allsamples)?"
@@ -51,7 +58,8 @@ ABOUT_TAXA = Heading(
     r"|confidence|consensus|bootstrap|(percent|perc|pct|p)?ident(ity)?|similarity|evalue"
     r"|(bit)?score|coverage|gc(content|percent)?|(rel|relative)?abundance|prevalence|frequency"
     r"|occurrences?|n(um)?samples|copynumber|spread|cloud|quality|chimera|rankid|daughterlevels"
-    r"|min|max|count|percent(age)?|(representative|rep)?seq(uence)?|notes?|comments?"
+    r"|min|max|count|percent(age)?|(percent)?oftotal|(representative|rep)?seq(uence)?|notes?"
+    r"|comments?"
 )
 ABOUT_SAMPLES = Heading(
     r"age|bmi|sex|gender|weight|height|ph|temperature|depth|latitude|longitude|days?|weeks?"
@@ -80,7 +88,10 @@ LATIN_NAMES = (
     r"|spira|ridium|cutes|bacteria|detes|ichia|ansia|autia|buria)\]?(?:[ _].*)?"
 )
 LEFTOVERS = r"(?i)(?:others?|unclassified|unassigned|unknown|unmapped).*"
-NUMBERED_SAMPLES = r"(?i)(?:sample|samp)[ _.-]?\d.*|[SED]R[RSX]\d{5,}.*|SAM[NED][A-Z]?\d{5,}.*"
+NUMBERED_SAMPLES = (
+    r"(?i)(?:sample|samp)[ _.-]?\d.*|sim\d+|[SED]R[RSX]\d{5,}.*|SAM[NED][A-Z]?\d{5,}.*"
+)
+SHORT_SAMPLES = r"[Ss][_-]?\d+"
 
 
 def look_like(ids: Iterable[str], *looks: str) -> Bools:

@@ -7,7 +7,7 @@ from simlib.arrays import Bools, Floats
 
 MISSING = frozenset(
     ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "<NA>", "#N/A", "NULL", "null", "None", "-", "."]
-)
+) | frozenset(["ND", "nd", "N.D.", "n.d.", "BDL", "<LOD"])
 _MINUS = "\u2212"
 _SPACES = " '\u00a0\u202f\u2019"
 

@@ -19,34 +19,33 @@ def find_taxa(
     taxonomy_in: str | None = None,
     samples: pd.Index | None = None,
 ) -> Clue:
-    """Where the taxa are, and why, from the strongest class of clues that has any."""
+    """Where the taxa are, and why. Only a strong clue overrules another."""
     sides = {"rows": rows, "columns": columns}
-    classes = (
-        [
-            *_matches(sides, samples),
-            *_looks(sides, names.SEQUENCES, "are DNA sequences"),
-            *_looks(sides, names.LINEAGES, "are lineages"),
-        ],
-        [
-            *_headings(corner, taxonomy_in),
-            *_looks(sides, names.NUMBERED_TAXA, "are numbered taxa"),
-        ],
-        [
-            *_looks(sides, names.HASHES, "are hashes"),
-            *_looks(sides, names.LATIN_NAMES, "are Latin names", share=0.25),
-            *[
-                (_OTHER[side], why)
-                for side, why in _looks(sides, names.NUMBERED_SAMPLES, "are those of samples")
-            ],
-        ],
-    )
-    clues = next((found for found in classes if found), [])
+    strong = [
+        *_matches(sides, samples),
+        *_looks(sides, names.SEQUENCES, "are DNA sequences"),
+        *_looks(sides, names.LINEAGES, "are lineages"),
+    ]
+    by_ids = [
+        *([(taxonomy_in, f"the {taxonomy_in} have a taxonomy")] if taxonomy_in else []),
+        *_looks(sides, names.NUMBERED_TAXA, "are numbered taxa"),
+        *_looks(sides, names.LATIN_NAMES, "are Latin names", share=0.25),
+        *_sample_looks(sides, names.NUMBERED_SAMPLES),
+    ]
+    # Anonymised samples have hashes too.
+    by_ids = by_ids or list(_looks(sides, names.HASHES, "are hashes"))
+    by_corner = list(_corner(corner))
+    if by_corner and not by_ids:
+        # People also write "Sample" to label the header line. S1 is enough for doubt, no more.
+        by_ids = _sample_looks(sides, names.SHORT_SAMPLES)
+    clues = strong or [*by_corner, *by_ids]
     if len({side for side, _ in clues}) == 1:
         return clues[0]
     conflict = f" ({', but '.join(dict(clues).values())})" if clues else ""
     raise InputError(
         f"Cannot tell whether the taxa are the rows ({some(rows, 3)}) or the columns "
-        f'({some(columns, 3)}){conflict}. Set taxa_in to "rows" or "columns".'
+        f'({some(columns, 3)}){conflict}. Set taxa_in to "rows" or "columns" '
+        "(on the command line, --taxa-in rows or --taxa-in columns)."
     )
 
 
@@ -71,10 +70,12 @@ def _looks(
             yield side, f"the IDs of the {side} {verdict}"
 
 
-def _headings(corner: str, taxonomy_in: str | None) -> Iterator[Clue]:
+def _sample_looks(sides: dict[str, Sequence[str]], look: str) -> list[Clue]:
+    return [(_OTHER[side], why) for side, why in _looks(sides, look, "are those of samples")]
+
+
+def _corner(corner: str) -> Iterator[Clue]:
     if corner in names.SAMPLE_ID:
         yield "columns", f"the first column is headed {corner!r}"
     elif corner in names.TAXON_CORNER:
         yield "rows", f"the first column is headed {corner!r}"
-    if taxonomy_in is not None:
-        yield taxonomy_in, f"the {taxonomy_in} have a taxonomy"

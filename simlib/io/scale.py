@@ -5,34 +5,42 @@ import pandas as pd
 
 from simlib.arrays import Floats
 from simlib.errors import InputError
+from simlib.io import names
 from simlib.io.validate import as_counts, refuse_cells
 
-# With fewer reads or lines than these, a line could equal the sum of the others by chance.
-_FEWEST_READS, _FEWEST_LINES = 100, 3
+# With fewer reads, lines or cells than these, a line could equal the sum of the others by chance.
+_FEWEST_READS, _FEWEST_LINES, _FEWEST_CELLS = 100, 3, 3
 
 
-def without_totals(values: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Drop a first or last sample or taxon that is the sum of the others, whatever its name."""
+def without_totals(values: pd.DataFrame, samples: pd.Index) -> tuple[pd.DataFrame, list[str]]:
+    """Drop a first or last line that is the sum of the others, under a name of any language.
+
+    The known `samples` stay, as does a line that is numbered like another.
+    """
     notes = []
     for axis, kind in enumerate(("samples", "taxa")):
-        lines = np.moveaxis(values.to_numpy(), axis, 0)
-        sums = lines.sum(axis=0)
+        lines, ids = np.moveaxis(values.to_numpy(), axis, 0), values.axes[axis]
         for end, others in ((-1, slice(-1)), (0, slice(1, None))):
-            if _is_total(lines[end], lines[others], sums):
-                name = values.axes[axis][end]
-                notes.append(f"{name!r} is the sum of the other {kind}, and was left out.")
+            if (
+                _is_total(lines[end], lines[others])
+                and not (axis == 0 and ids[end] in samples)
+                and names.stem(ids[end]) not in map(names.stem, ids[others])
+            ):
+                notes.append(f"{ids[end]!r} is the sum of the other {kind}, and was left out.")
                 values = values.iloc[others] if axis == 0 else values.iloc[:, others]
                 break
     return values, notes
 
 
-def _is_total(line: Floats, others: Floats, sums: Floats) -> bool:
-    whole = bool((sums == np.round(sums)).all() and (others[:1] % 1 == 0).all())
+def _is_total(line: Floats, others: Floats) -> bool:
+    sums = others.sum(axis=0)
+    whole = all((np.round(part) == part).all() for part in (line, sums, others[:1]))
     return bool(
-        np.allclose(2 * line, sums, rtol=0 if whole else 1e-3, atol=0)
-        and np.count_nonzero(line) >= _FEWEST_LINES
+        np.allclose(line, sums, rtol=0 if whole else 2e-3, atol=0)
         and (line.sum() >= _FEWEST_READS or not whole)
-        and others.any(axis=1).sum() > 1
+        and others.any(axis=1).sum() >= _FEWEST_LINES
+        # Where one line holds all the reads, its twin would pass for the total.
+        and (np.count_nonzero(others, axis=0) > 1).sum() >= _FEWEST_CELLS
     )
 
 
@@ -53,7 +61,7 @@ def to_counts(values: pd.DataFrame, depth: int | None) -> tuple[pd.DataFrame, li
         if constant or short:
             remedy = (
                 "These look like proportions or percentages, which do not say how many reads a "
-                "sample had. Set depth to the reads per sample, or give counts."
+                "sample had. Set depth (--depth) to the reads per sample, or give counts."
             )
             refuse_cells(fractional, values, "fractional", remedy)
         note = f"Every sample sums to about {sums.max():,.0f}. If these are not reads, set depth."

@@ -40,8 +40,8 @@ def refuse_part() -> None:
 
 
 def _without_row_numbers(sheet: Sheet) -> Sheet:
-    """Drop the row numbers that R and pandas write in front of a column of IDs."""
-    if len(sheet.header) < 3 or names.key(sheet.header[0]) not in ("", "x", "unnamed0"):
+    """Drop the row numbers that R, pandas and people write in front of a column of IDs."""
+    if len(sheet.header) < 3 or sheet.header[0] not in names.ROW_NUMBER:
         return sheet
     if not all(word.isdigit() for word in sheet.column(0)):
         return sheet
