@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _USUAL_MIN_DEPTH = 3000
+_FEW_TAXA = 10  # no filter is worth leaving fewer
 
 _CONFIG = """\
 # Run with: simlib run {file}
@@ -28,12 +30,7 @@ templates:
     min_samples: {min_samples} # drop taxa seen in fewer samples
     # These filters keep {samples:,} samples and {taxa:,} taxa.
 {metadata_hints}
-# Which simulator makes data that look like this table?
-realism:
-  # All simulators: {simulators}
-  simulators: [midasim, midasim-parametric, dirichlet-multinomial, local-copula]
-  replicates: 20
-
+{realism}
 # Which methods keep their false discovery rate on such data, and with what power?
 campaigns:
   effects:
@@ -55,6 +52,13 @@ campaigns:
       # - {{name: mine, function: "mine.py:run"}}
       # - {{name: theirs, command: [Rscript, theirs.R, "{{counts}}", "{{metadata}}", "{{output}}"]}}
 """
+_REALISM = """\
+# Which simulator makes data that look like this table?
+realism:
+  # All simulators: {simulators}
+  simulators: [midasim, midasim-parametric, dirichlet-multinomial, local-copula]
+  replicates: 20
+"""
 _METADATA_HINTS = """\
     # The metadata have the columns {columns}.
     # select: {{COLUMN: [VALUE, VALUE]}} # keep only these samples
@@ -72,37 +76,47 @@ def init(
     depth: options.Depth = None,
     part: options.Part = None,
     ignore: options.Ignore = None,
+    taxonomy: options.Taxonomy = None,
 ) -> None:
     """Write a commented config for a table."""
     from simlib import io
     from simlib.da import METHODS
     from simlib.errors import some
     from simlib.io.atomic import replacing
+    from simlib.io.write import check_writable
+    from simlib.realism.detection import FEWEST_PER_HALF
     from simlib.simulators import SIMULATORS
 
+    check_writable(output)
     if output.exists():
         raise InputError(f"{output} exists. Move it away, or name another file with -o.")
     reading = options.given(taxa_in=taxa_in, rank=rank, depth=depth, part=part, ignore=ignore)
     described = None if metadata is None else io.read_metadata(metadata)
-    loaded = io.load_table(table, metadata=described, **reading)
+    loaded = io.load_table(table, metadata=described, taxonomy=taxonomy, **reading)
     options.say(" ".join(loaded.notes))
 
-    files = options.given(table=table, metadata=metadata).items()
+    suited = _suited_to(loaded.counts)
+    realism = _REALISM.format(simulators=", ".join(SIMULATORS))
+    if suited["samples"] < 2 * FEWEST_PER_HALF:
+        why = f"There is no realism section: it needs at least {2 * FEWEST_PER_HALF} samples."
+        options.say(f"{why} A campaign on {suited['samples']} samples is only a rough guide.")
+        realism = f"# {why}\n"
+    files = options.given(table=table, metadata=metadata, taxonomy=taxonomy).items()
     folder = output.resolve().parent
     source = {key: os.path.relpath(path.resolve(), folder) for key, path in files} | reading
     hints = "" if described is None else _METADATA_HINTS.format(columns=some(described, most=12))
     text = _CONFIG.format(
-        file=output.name,
+        file=shlex.quote(output.name),
         name=json.dumps(re.sub(r"\W+", "_", table.name.split(".")[0], flags=re.A)[:40] or "table"),
         source="\n".join(f"    {key}: {_quoted(value)}" for key, value in source.items()),
         metadata_hints=hints,
-        simulators=", ".join(SIMULATORS),
+        realism=realism,
         methods=", ".join(name for name in METHODS if METHODS[name].level == "taxon"),
-        **_suited_to(loaded.counts),
+        **suited,
     )
     with replacing(output) as partial:
         partial.write_text(text, encoding="utf-8")
-    options.say(f"Wrote {output}. Look it over, then: simlib run {output}")
+    options.say(f"Wrote {output}. Look it over, then: simlib run {shlex.quote(str(output))}")
 
 
 def _quoted(value: Any) -> str:
@@ -113,13 +127,24 @@ def _suited_to(counts: "pd.DataFrame") -> dict[str, int]:
     """Filters that keep most of the table, and a campaign that its common taxa can carry."""
     from simlib.campaign import Scenario
     from simlib.io import filter_table
+    from simlib.simulators import MIN_SAMPLES, MIN_TAXA, SIMULATORS
 
-    deep = counts.sum(axis=1).quantile(0.2) >= _USUAL_MIN_DEPTH
-    filters = {
-        "min_depth": _USUAL_MIN_DEPTH if deep else 1,
-        "min_samples": 4 if len(counts) >= 40 else 2,
-    }
+    depths = counts.sum(axis=1)
+    deep = (depths >= _USUAL_MIN_DEPTH).sum() >= max(0.8 * len(counts), MIN_SAMPLES)
+    min_depth = _USUAL_MIN_DEPTH if deep else 1
+    seen_in = (counts[depths >= min_depth] > 0).sum().sort_values(ascending=False).tolist()
+    min_samples = 4 if len(counts) >= 40 else 2
+    if len(seen_in) > (most := SIMULATORS["midasim"].max_taxa):
+        min_samples = max(min_samples, seen_in[most] + 1)
+    elif sum(n >= min_samples for n in seen_in) < _FEW_TAXA:
+        min_samples = 1
+    filters = {"min_depth": min_depth, "min_samples": min_samples}
     kept = filter_table(counts, **filters)
+    if len(kept) < MIN_SAMPLES or kept.shape[1] < MIN_TAXA:
+        raise InputError(
+            f"A simulator needs reads in at least {MIN_SAMPLES} samples and {MIN_TAXA} taxa, and "
+            f"this table has them in {len(kept):,} and {kept.shape[1]:,}. Use a larger table."
+        )
     prevalent = int(((kept > 0).mean() >= Scenario().min_prevalence).sum())
     n_causal = min(10, max(1, prevalent // 5))
     return filters | {

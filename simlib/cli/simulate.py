@@ -35,19 +35,24 @@ def simulate(
     part: options.Part = None,
     ignore: options.Ignore = None,
     metadata: options.Metadata = None,
+    taxonomy: options.Taxonomy = None,
 ) -> None:
     """Fit a simulator to a table, and write a simulated one."""
     from simlib import io, simulators
+    from simlib.io.limits import check_shape
+    from simlib.io.write import check_writable, separator_for
 
-    inputs = {path.resolve() for path in (table, metadata) if path}
+    inputs = {path.resolve() for path in (table, metadata, taxonomy) if path}
     for path in filter(None, (output, save_model)):
         if path.resolve() in inputs:
             raise InputError(f"{path} is an input. Write to another file.")
+        check_writable(path)
+    streams = separator_for(output) is not None
     if save_model is not None and save_model.suffix != ".npz":
         raise InputError(f"A model's file name ends in .npz, unlike {save_model}.")
-    reading = options.given(
-        taxa_in=taxa_in, rank=rank, depth=depth, part=part, ignore=ignore, metadata=metadata
-    )
+    reading = options.given(taxa_in=taxa_in, rank=rank, depth=depth, part=part, ignore=ignore)
+    reading |= options.given(metadata=metadata, taxonomy=taxonomy)
+    ranks = None
     if table.suffix == ".npz":
         if reading or simulator or min_depth or min_samples:
             raise InputError("A saved model is fitted already: leave out the options of the fit.")
@@ -56,14 +61,16 @@ def simulate(
         name = simulators.SIMULATORS[simulator or "midasim"].name
         loaded = io.load_table(table, **reading)
         options.say(" ".join(loaded.notes))
-        counts = loaded.counts
+        counts, ranks = loaded.counts, loaded.taxonomy
         if min_depth or min_samples:
             counts = io.filter_table(counts, min_depth=min_depth, min_samples=min_samples)
         model = simulators.fit(counts, name)
     if save_model is not None:
         model.save(save_model)
+    if n_samples is not None and not streams:
+        check_shape(n_samples, len(model.template.taxa))
     seed = secrets.randbelow(10**9) if seed is None else seed
-    io.write_chunks(_chunks(model, n_samples, seed), output)
+    io.write_chunks(_chunks(model, n_samples, seed), output, taxonomy=ranks)
     shape = f"{n_samples or len(model.template.depths):,} samples by {len(model.template.taxa):,}"
     options.say(f"Wrote {shape} taxa to {output} ({model.name}, seed {seed}).")
 

@@ -65,14 +65,16 @@ def _as_text(entry: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def write_biom(chunks: Iterable[pd.DataFrame], path: Path) -> None:
+def write_biom(
+    chunks: Iterable[pd.DataFrame], path: Path, lineages: Mapping[str, list[str]]
+) -> None:
     blocks, samples = [], []
     for chunk in chunks:
         blocks.append(sparse.csr_matrix(chunk.to_numpy(), dtype=float))
         samples.extend(chunk.index)
     taxa = chunk.columns.tolist()
     # phyloseq's import_biom fails on an HDF5 table whose taxa have no lineage at all.
-    lineages = [{"taxonomy": ["Unassigned"]} for _ in taxa]
-    table = biom.Table(sparse.vstack(blocks).T, taxa, samples, lineages, type="OTU table")
+    about = [{"taxonomy": lineages.get(taxon, ["Unassigned"])} for taxon in taxa]
+    table = biom.Table(sparse.vstack(blocks).T, taxa, samples, about, type="OTU table")
     with h5py.File(path, "w") as file:
         table.to_hdf5(file, "simlib")

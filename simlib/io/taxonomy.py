@@ -99,6 +99,20 @@ def _from_lineages(lineages: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=ranks).iloc[codes]
 
 
+def as_lineages(taxonomy: pd.DataFrame | None) -> dict[str, list[str]]:
+    """Each taxon's lineage as QIIME spells it. Unusual ranks give way to the usual ones."""
+    if taxonomy is None:
+        return {}
+    prefixes = {rank: f"{letter}__" for letter, rank in RANKS.items() if rank in taxonomy}
+    if prefixes:
+        parts = pd.DataFrame(
+            {r: p + taxonomy[r].astype("string").fillna("") for r, p in prefixes.items()}
+        )
+    else:
+        parts = taxonomy.astype("string").fillna("unclassified")
+    return dict(zip(map(str, taxonomy.index), parts.to_numpy().tolist(), strict=True))
+
+
 def _name(part: str) -> str | None:
     prefix = _PREFIX.match(part)
     name = _CONFIDENCE.sub("", part[prefix.end() if prefix else 0 :]).strip('" ')

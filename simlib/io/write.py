@@ -1,8 +1,8 @@
 """Write count tables."""
 
 import gzip
+import os
 from collections.abc import Iterable
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,39 +15,58 @@ import pyarrow.compute as pc
 from simlib.errors import InputError, some
 from simlib.io import names
 from simlib.io.atomic import replacing
-from simlib.io.orientation import find_taxa
+from simlib.io.taxonomy import as_lineages
 from simlib.io.validate import as_counts, as_labels
 
 _SEPARATORS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
 _BLOCK_CELLS = 1_000_000
 
 
-def write_table(counts: Any, path: str | Path) -> None:
-    """Write TSV, CSV (either may end in .gz) or HDF5 BIOM, by the ending of `path`."""
-    write_chunks([counts], path)
+def write_table(counts: Any, path: str | Path, *, taxonomy: pd.DataFrame | None = None) -> None:
+    """Write TSV, CSV (either may end in .gz) or HDF5 BIOM, by the ending of `path`.
+
+    Only BIOM stores `taxonomy`, the ranks by taxon.
+    """
+    write_chunks([counts], path, taxonomy=taxonomy)
 
 
-def write_chunks(chunks: Iterable[Any], path: str | Path) -> None:
+def write_chunks(
+    chunks: Iterable[Any], path: str | Path, *, taxonomy: pd.DataFrame | None = None
+) -> None:
     """Write blocks of samples with the same taxa as one table.
 
     Text holds one block in memory at a time. BIOM holds the non-zero counts of all blocks.
     """
+    separator = separator_for(path)
+    check_writable(path)
+    with replacing(path) as partial:
+        if separator is None:
+            from simlib.io.biom_files import write_biom
+
+            write_biom(_checked(chunks), partial, as_lineages(taxonomy))
+        else:
+            zipped = partial.suffix.lower() == ".gz"
+            with gzip.open(partial, "wb", 1) if zipped else partial.open("wb") as file:
+                _write_text(_checked(chunks), file, separator)
+
+
+def separator_for(path: str | Path) -> str | None:
+    """The separator that the ending stands for; None for BIOM."""
     name = Path(path).name.lower()
     separator = _SEPARATORS.get(Path(name.removesuffix(".gz")).suffix)
     if separator is None and not name.endswith(".biom"):
         raise InputError(f"Cannot tell a format from {str(path)!r}. End it in .tsv, .csv or .biom.")
-    try:
-        with replacing(path) as partial:
-            if separator is None:
-                from simlib.io.biom_files import write_biom
+    return separator
 
-                write_biom(_checked(chunks), partial)
-            else:
-                zipped = name.endswith(".gz")
-                with gzip.open(partial, "wb", 1) if zipped else partial.open("wb") as file:
-                    _write_text(_checked(chunks), file, separator)
-    except (PermissionError, IsADirectoryError, NotADirectoryError, FileExistsError) as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+
+def check_writable(path: str | Path) -> None:
+    """Refuse a path before the work that would fill it. Folders that are missing can be made."""
+    target = Path(path).absolute()
+    folder = next(parent for parent in target.parents if os.access(parent, os.F_OK))
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        raise InputError(f"Cannot write {path}: {folder} is no writable folder. Choose another.")
+    if target.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
 
 
 def _checked(chunks: Iterable[Any]) -> Iterable[pd.DataFrame]:
@@ -90,13 +109,13 @@ def _check_readable(ids: pd.Index, kind: str, reserved: names.Heading) -> None:
 
 
 def _check_way_round(counts: pd.DataFrame) -> None:
-    with suppress(InputError):
-        if find_taxa("sample", counts.index.tolist(), counts.columns.tolist())[0] == "columns":
-            return
-    raise InputError(
-        f"The sample IDs ({some(counts.index, 3)}) look like taxa. "
-        "Put the samples in rows, or rename them."
-    )
+    for look in (names.SEQUENCES, names.LINEAGES, names.NUMBERED_TAXA):
+        samples, taxa = (names.look_like(ids[:200], look).mean() for ids in counts.axes)
+        if samples >= 0.5 > taxa:
+            raise InputError(
+                f"The sample IDs ({some(counts.index, 3)}) look like taxa. "
+                "Put the samples in rows, or rename them."
+            )
 
 
 def _quoted(name: str) -> str:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import yaml
 
-import simlib
+import simlib.io
 from simlib.cli import main, simulate
 from simlib.cli.run import snakemake_command
 from simlib.jobs.plan import open_plan
@@ -47,11 +47,46 @@ def test_a_large_table_is_written_in_pieces_that_differ(command, monkeypatch):
     assert not written.duplicated().any()
 
 
+def planned(config):
+    config = Path(config)
+    return open_plan(yaml.safe_load(config.read_text()), [config], ".", check=True)
+
+
+def test_a_taxonomy_reaches_the_biom_file_and_the_config(command, table):
+    genera = [f"G{number}" for number in range(table.shape[1])]
+    pd.DataFrame({"Genus": genera}, table.columns).to_csv("ranks.csv")
+    given = ["my table: 1.tsv", "--taxonomy", "ranks.csv"]
+    assert command("simulate", *given, "-o", "a.biom") == 0
+    assert simlib.io.load_table("a.biom").taxonomy["genus"].tolist() == genera
+    assert command("init", *given, "-o", "study/config.yaml") == 0
+    labels = planned("study/config.yaml").templates.peek("my_table_1").taxa["label"]
+    assert labels.str.match(r"G\d+ \(").all()
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        (["-o", "a.xlsx"], "End it in .tsv"),
+        (["-o", "my table: 1.tsv/a.tsv"], "no writable folder"),
+        (["-o", "a.tsv", "--save-model", "my table: 1.tsv/m.npz"], "no writable folder"),
+    ],
+)
+def test_a_bad_output_is_refused_before_the_table_is_read(command, outputs, message):
+    assert message in command("simulate", "gone.tsv", *outputs)
+
+
+def test_init_suits_a_tiny_table_or_says_why_not(command, table, capsys):
+    table.iloc[:3, :16].to_csv("three.csv")
+    assert command("init", "three.csv") == 0
+    assert "no realism section" in capsys.readouterr().err
+    assert list(planned("config.yaml").parts) == ["templates", "da"]
+    table.iloc[:2].to_csv("two.csv")
+    assert "at least 3 samples" in command("init", "two.csv", "-o", "two.yaml")
+
+
 def test_init_writes_a_config_that_plans(command):
     assert command("init", "my table: 1.tsv", "-o", "study/config.yaml") == 0
-    config = Path("study/config.yaml")
-    plan = open_plan(yaml.safe_load(config.read_text()), [config], ".", check=True)
-    assert list(plan.parts) == ["templates", "realism", "da"]
+    assert list(planned("study/config.yaml").parts) == ["templates", "realism", "da"]
     assert "exists" in command("init", "my table: 1.tsv", "-o", "study/config.yaml")
 
 

@@ -78,3 +78,11 @@ def test_biom_has_the_placeholder_lineage_that_phyloseq_needs(small, tmp_path):
     about = biom.load_table(tmp_path / "t.biom").metadata("ASV_1", "observation")
     assert about["taxonomy"] == ["Unassigned"]
     assert load_table(tmp_path / "t.biom").taxonomy is None
+
+
+@pytest.mark.parametrize("ranks", [["domain", "genus"], [f"level{n}" for n in range(1, 9)]])
+def test_biom_keeps_the_taxonomy(small, tmp_path, ranks):
+    names = {rank: ["Bacteria", "Écoli/Shigella", None, "X"] for rank in ranks}
+    taxonomy = pd.DataFrame(names | {ranks[0]: list("ABCD")}, small.columns)
+    write_table(small, tmp_path / "t.biom", taxonomy=taxonomy.iloc[::-1])
+    assert_frame_equal(load_table(tmp_path / "t.biom").taxonomy, taxonomy)
