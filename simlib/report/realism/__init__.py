@@ -103,7 +103,7 @@ def _tests(results: TemplateResults) -> Table:
     both = pd.concat([tests, halves.assign(simulator=COPY, by_construction=False)])
     texts = [
         ("<0.001" if row.mean_p < 0.001 else f"{row.mean_p:.3f}")
-        + f" ({row.rejected})"
+        + f" ({row.rejected})" * (row.simulator == COPY)
         + " ✗" * (row.mean_p <= LEVEL)
         + " †" * row.by_construction
         for row in both.itertuples()
@@ -111,16 +111,18 @@ def _tests(results: TemplateResults) -> Table:
     cells = both.assign(text=texts).pivot(index="simulator", columns="test", values="text")
     cells = cells.loc[[*results.simulators, COPY], list(TESTS)].rename(columns=TESTS)
     cells.index = [*map(results.label, results.simulators), "Two real halves"]
-    marked = " † marks a test that the simulator passes by construction, which is no evidence."
+    caption = (
+        f"Mean p over {tests['replicates'].max()} replicates. ✗ marks a mean of {LEVEL} or less: "
+        "the simulated tables differ from the real one. A copy of the table would pass every test, "
+        "so the ranking does not use them. The last row tests the real halves of the "
+        f"{halves['replicates'].max()} held-out splits against each other, and counts in brackets "
+        "the splits rejected: a test that often fails there rejects real data too."
+    )
+    if tests["by_construction"].any():
+        caption += " † marks a test passed by construction, which is no evidence."
     return Table(
         "The eight tests of the MIDASim paper",
-        f"Mean p over {tests['replicates'].max()} replicates, and in brackets how many fell below "
-        f"{LEVEL}. ✗ marks a mean of {LEVEL} or less: the simulated tables differ from the real "
-        "one. A copy of the table would pass every test, so the ranking does not use them. The "
-        f"last row tests the halves of the {halves['replicates'].max()} held-out splits against "
-        "each other: a test that fails there rejects real data too."
-        + marked
-        * bool(tests["by_construction"].any()),
+        caption,
         cells.rename_axis(index="Simulator", columns=None).reset_index(),
     )
 
