@@ -16,13 +16,12 @@ realism:
   views: [tsne] # add umap if umap-learn is installed
 
 campaigns:
-  paper:
+  paper: # the design of the MIDASim paper, at a few of its settings
     template: demo
     simulator: midasim-parametric
     replicates: 100
-    n_samples: 100 # a list is an axis of the grid
+    n_samples: 200
     n_causal: 10
-    pool: 50 # causal taxa come from the 50 most abundant
-    effect: [0.5, 1, 2] # natural-log fold change
+    effect: [0.5, 1, 2] # natural-log fold change; a list is an axis of the grid
     fdr: 0.2
-    methods: [linda, wilcoxon]
+    methods: [linda, ancombc, locom, wilcoxon]
