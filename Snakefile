@@ -6,19 +6,16 @@
 
 from snakemake.utils import min_version
 
-from simlib.jobs.plan import open_plan
 from simlib.jobs.progress import watch
+from simlib.jobs.resources import Needs
+from simlib.jobs.start import start
 
 min_version("9.10")
 
 # There is no `configfile:`, since Snakemake would merge a user's file with it.
-plan = open_plan(
-    config,
-    workflow.configfiles,
-    workflow.modifier.modify_path("."),
-    check=workflow.is_main_process,
-)
+plan = start(workflow, config)
 work = plan.work
+needs = Needs(work)
 
 
 report: "workflow/report/workflow.rst"
@@ -51,6 +48,11 @@ if plan.campaigns:
 if plan.glv:
 
     include: "workflow/rules/glv.smk"
+
+
+if plan.power:
+
+    include: "workflow/rules/power.smk"
 
 
 include: "workflow/rules/report.smk"

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 
 import typer
@@ -24,17 +26,36 @@ def run(context: typer.Context) -> None:
 
 
 def snakemake_command(arguments: list[str]) -> list[str]:
-    command = [sys.executable, "-m", "snakemake", "--quiet", "reason", "host"]
+    # -P keeps the working folder's Python files from standing in for libraries.
+    command = [sys.executable, "-P", "-m", "snakemake", "--quiet", "reason", "host"]
     if arguments and not arguments[0].startswith("-"):
         config, *arguments = arguments
         _check_syntax(Path(config))
         command += ["--configfile", str(Path(config).absolute())]
     elif "--configfile" not in arguments:
-        for late in (word for word in arguments if word.endswith((".yaml", ".yml"))):
-            raise InputError(f"The config comes before the options: simlib run {late} ...")
+        for before, late in pairwise(arguments):
+            if late.endswith((".yaml", ".yml")) and not before.endswith("-profile"):
+                raise InputError(f"The config comes before the options: simlib run {late} ...")
+    arguments = _with_shipped_profile(arguments)
     if not any(word.startswith(_CHOOSES_CORES) for word in arguments):
         command += ["--cores", "all"]
     return [*command, "--snakefile", str(simlib.snakefile()), "--rerun-incomplete", *arguments]
+
+
+def _with_shipped_profile(arguments: list[str]) -> list[str]:
+    """`--profile slurm` is the workflow's, unless the user has a profile of that name."""
+    words = []
+    for word in arguments:
+        words += ["--profile", "slurm"] if word == "--profile=slurm" else [word]
+    for position, pair in enumerate(pairwise(words), 1):
+        if pair == ("--profile", "slurm"):
+            from snakemake.cli import get_profile_dir
+
+            if find_spec("snakemake_executor_plugin_slurm") is None:
+                raise InputError("Slurm needs `pip install snakemake-executor-plugin-slurm`.")
+            if get_profile_dir("slurm") is None:
+                words[position] = str(simlib.snakefile().parent / "workflow/profiles/slurm")
+    return words
 
 
 def _check_syntax(config: Path) -> None:

@@ -1,7 +1,8 @@
 """From a config to the files that the Snakefile asks for."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,11 @@ from simlib.config.study import Study
 from simlib.errors import InputError
 from simlib.jobs.campaigns import CampaignPlan
 from simlib.jobs.glv import GlvPlan
+from simlib.jobs.power import PowerPlan
 from simlib.jobs.realism import RealismPlan
+from simlib.jobs.resources import stretch_for_cluster
 from simlib.jobs.templates import TemplatePlan
-from simlib.jobs.work import Work
+from simlib.jobs.work import Blocks, Work
 
 DEMO = simlib.snakefile().parent / "config" / "config.yaml"
 
@@ -22,13 +25,17 @@ DEMO = simlib.snakefile().parent / "config" / "config.yaml"
 class Plan:
     """A part for each section of the config; None for a section that does not run."""
 
-    def __init__(self, study: Study, root: Path) -> None:
+    def __init__(
+        self, study: Study, root: Path, *, cluster: bool = False, blocks: Blocks | None = None
+    ) -> None:
         self.study = study
-        self.work = work = Work(root)
+        stretch = cluster and not any(each.block_size for each in study.campaigns.values())
+        self.work = work = Work(root, blocks, stretch_for_cluster if stretch else None)
         self.templates = templates = TemplatePlan(work, study.templates)
         self.realism = study.realism and RealismPlan(work, templates, study.realism, study.seed)
         self.campaigns = CampaignPlan(work, templates, study) if study.campaigns else None
         self.glv = GlvPlan(work, study.glv, study.seed) if study.glv else None
+        self.power = PowerPlan(work, templates, study) if study.power else None
         # In the order of the report. Each part has a `stamp` and a `check`, and its rules save a
         # `Section` in results/<name>/figures.
         parts = {
@@ -36,6 +43,7 @@ class Plan:
             "realism": self.realism,
             "da": self.campaigns,
             "glv": self.glv,
+            "power": self.power,
         }
         self.parts: dict[str, Any] = {name: part for name, part in parts.items() if part}
         self.sections = [f"results/{name}/figures" for name in self.parts]
@@ -51,14 +59,23 @@ class Plan:
                 part.check()
 
 
-def open_plan(config: dict[str, Any], files: Sequence[Path], root: str, *, check: bool) -> Plan:
+@contextmanager
+def one_message() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+def open_plan(
+    config: dict[str, Any], files: Sequence[Path], root: str, *, check: bool, **options: Any
+) -> Plan:
     """Plan what Snakemake was given, or exit with one message. Without a config, the demo."""
     if not files and config.keys() <= {"seed"}:
         config, files = yaml.safe_load(DEMO.read_text(encoding="utf-8")) | config, [DEMO]
-    try:
-        plan = Plan(Study.parse(config, Path(files[-1]).parent if files else "."), Path(root))
+    with one_message():
+        study = Study.parse(config, Path(files[-1]).parent if files else ".")
+        plan = Plan(study, Path(root), **options)
         if check:
             plan.check()
-    except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
     return plan

@@ -11,13 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from simlib.config.power import Question
 from simlib.jobs.work import Work, block_range
 
 _BASE_MB = 1500  # Python with its libraries, and the two Snakemake processes around it
 _BASE_MINUTES = 10  # for cold caches and slow file systems
+_MOST_MINUTES = 720  # of a first attempt, since a partition refuses what exceeds its limit
 _MEMORY_MARGIN, _TIME_MARGIN = 1.5, 3
 _MOST_CORRELATED = 20_000  # taxa; no simulator holds a larger matrix of their pairs
 _OWN_SECONDS = 30  # for a data set, unless a user's method has a time limit
+_UNKNOWN_ELEMENTS = 200  # of a gLV community whose size only its files tell
+_USUAL_SAMPLES = 500  # a search for a sample size seldom dwells above this
 
 
 class Pace(NamedTuple):
@@ -25,7 +29,7 @@ class Pace(NamedTuple):
     stretch: int  # its blocks on a cluster, as a multiple of the local ones
 
 
-_QUICK, _MEDIUM, _SLOW = Pace(5e-7, 10), Pace(4e-6, 4), Pace(1e-4, 1)
+_QUICK, _MEDIUM, _SLOW = Pace(5e-7, 10), Pace(4e-6, 4), Pace(4e-5, 1)
 _PACES = dict.fromkeys(("dirmult", "ldm", "ldm-clr", "zinq"), _MEDIUM) | {"locom": _SLOW}
 
 
@@ -77,6 +81,15 @@ def _together(*steps: tuple[int, Cost]) -> Cost:
     return Cost(sum(cost.bytes for _, cost in steps), sum(n * cost.seconds for n, cost in steps))
 
 
+def _integrating(settings: dict[str, Any], people: int) -> Cost:
+    sizes = [node.get("size") for node in settings["nodes"].values()] or [None]
+    elements = sum(size or _UNKNOWN_ELEMENTS for size in sizes)
+    times = settings["times"] or [settings["duration"]] * settings["visits"]
+    steps = (settings["burn_in"] + max(times)) / settings["dt"]
+    cells, pairs = people * len(times) * elements, people * elements**2
+    return Cost(200 * cells + 20 * pairs, 5e-6 * cells + 5e-9 * steps * pairs)
+
+
 class Needs:
     """For a rule's `resources`: `**needs.of(needs.fit)`."""
 
@@ -92,7 +105,7 @@ class Needs:
 
         def runtime(wildcards: Any, input: Any, attempt: int) -> int:
             extra = _TIME_MARGIN * cost(wildcards, input, **more).seconds / 60
-            return math.ceil(_BASE_MINUTES + extra) * 2 ** (attempt - 1)
+            return min(math.ceil(_BASE_MINUTES + extra), _MOST_MINUTES) * 2 ** (attempt - 1)
 
         return {"mem_mb": mem_mb, "runtime": runtime}
 
@@ -134,13 +147,25 @@ class Needs:
 
     def glv(self, wildcards: Any, files: Any) -> Cost:
         settings = self.work.spec(wildcards)["settings"]
-        # Only its files tell the size of a pilot or of a folder's community.
-        elements = sum(node["size"] or 200 for node in settings["nodes"].values()) or 200
-        times = settings["times"] or [settings["duration"]] * settings["visits"]
-        steps = (settings["burn_in"] + max(times)) / settings["dt"]
-        cells = settings["participants"] * len(times) * elements
-        pairs = settings["participants"] * elements**2
-        return Cost(200 * cells + 20 * pairs, 5e-6 * cells + 1e-8 * steps * pairs)
+        return _integrating(settings, settings["participants"])
+
+    def power(self, wildcards: Any, files: Any) -> Cost:
+        spec = self.work.spec(wildcards)
+        question = Question.parse(spec["question"])
+        largest = question.n_samples or question.largest
+
+        def study(size: int) -> Cost:
+            if "glv" in spec:
+                return _integrating(spec["glv"], size)
+            shape = Shape(size, self._template(wildcards.key).taxa)
+            testing = Cost(300 * shape.cells, _pace(question.method).seconds_a_cell * shape.cells)
+            return _together((1, shape.drawing()), (1, testing))
+
+        fitting = Cost(0, 0) if "glv" in spec else self._template(wildcards.key).fitting()
+        usual = study(question.n_samples or min(largest, _USUAL_SAMPLES))
+        # The curve, the search and the refits to resampled pilots.
+        seconds = 20 * fitting.seconds + 15 * question.replicates * usual.seconds
+        return Cost(3 * fitting.bytes + study(largest).bytes, seconds)
 
     def scoring(self, wildcards: Any, files: Any) -> Cost:
         """For a job that reads its blocks one at a time."""

@@ -1,8 +1,30 @@
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
+from filelock import FileLock
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+# A method that first runs `mishap.txt` if it is there. That file is no part of the work's digest.
+METHOD = """
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+def run(counts, metadata, *, variable, **rest):
+    if Path("mishap.txt").exists():
+        exec(Path("mishap.txt").read_text(), {})
+    logs = np.log1p(counts)
+    r = logs.corrwith(metadata[variable]).fillna(0)
+    return pd.DataFrame({"effect": r, "p": np.exp(-len(logs) * r**2 / 2)})
+"""
 
 
 @pytest.fixture(scope="session")
@@ -20,3 +42,108 @@ def run():
         return done.stdout + done.stderr
 
     return run
+
+
+@pytest.fixture(scope="session")
+def require():
+    """Skip unless something is at hand. Under .ci/run, fail."""
+
+    def require(present, reason):
+        if not present:
+            (pytest.fail if "SIMLIB_REQUIRE_TOOLS" in os.environ else pytest.skip)(reason)
+
+    return require
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """Fill a folder once, however many processes share the tests."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def once(name, fill):
+        folder, done = base / name, base / f"{name}.done"
+        with FileLock(base / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                done.touch()
+        return folder
+
+    return once
+
+
+@pytest.fixture(scope="session")
+def write_study(table):
+    """Put a small study in a folder: two blocks of the method above, with the data exported."""
+
+    def write_study(folder):
+        campaign = {"simulator": "dirichlet-multinomial", "replicates": 40, "block_size": 20}
+        campaign |= {"methods": [{"name": "mine", "function": "mine.py:run"}], "export": True}
+        config = {"templates": {"gut": {"table": "table.tsv"}}, "campaigns": {"small": campaign}}
+        table.to_csv(folder / "table.tsv", sep="\t")
+        (folder / "mine.py").write_text(METHOD)
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
+        return folder
+
+    return write_study
+
+
+@pytest.fixture(scope="session")
+def assert_undisturbed(once, run, write_study):
+    """Check that a folder holds the files of a plain local run of the small study, and no more."""
+    expected = once("undisturbed", lambda folder: run(write_study(folder), "config.yaml", "-c1"))
+
+    def files(folder):
+        found = (file.relative_to(folder) for file in folder.glob("results/**/*") if file.is_file())
+        return {
+            file
+            for file in found
+            if file.name.startswith(".partial")
+            or (file.parts[1] != "work" and file.name != ".snakemake_timestamp")
+        }
+
+    def read(file):
+        frame = pd.read_parquet(file) if file.suffix == ".parquet" else pd.read_csv(file, sep="\t")
+        return frame.drop(columns=frame.filter(like="seconds"))
+
+    def assert_undisturbed(folder, exact=True):
+        assert files(folder) == files(expected)
+        for file in files(expected):
+            if file.suffix in (".tsv", ".parquet") and "figures" not in file.parts:
+                frames = read(folder / file), read(expected / file)
+                pd.testing.assert_frame_equal(*frames, check_exact=exact, obj=str(file))
+        assert not [*folder.glob(".snakemake/locks/*"), *folder.glob("results/work/runs/*")]
+
+    return assert_undisturbed
+
+
+@pytest.fixture(scope="session")
+def install_and_run_demo():
+    """In a new virtual environment, with nothing of the checkout in reach."""
+    hidden = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")
+    variables = {name: value for name, value in os.environ.items() if name not in hidden}
+
+    def install_and_run_demo(folder, source):
+        pins = ["--constraint", CHECKOUT / "requirements.txt"]
+        for command in (
+            [sys.executable, "-m", "venv", "venv"],
+            [folder / "venv/bin/pip", "install", "--quiet", "--no-compile", *pins, source],
+            [folder / "venv/bin/simlib", "run"],
+        ):
+            subprocess.run(command, cwd=folder, env=variables, check=True)
+
+    return install_and_run_demo
+
+
+@pytest.fixture(scope="session")
+def demo_results(once, install_and_run_demo):
+    """The demo's `results` folder, from a wheel that is installed in `../venv`."""
+
+    def fill(folder):
+        build = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", CHECKOUT]
+        subprocess.run(build, cwd=folder, check=True)
+        install_and_run_demo(folder, *folder.glob("*.whl"))
+
+    return once("demo", fill) / "results"

@@ -23,6 +23,9 @@ rule measure_effects:
         "results/work/logs/effects-{key}-{block}.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.effects),
     params:
         spec=work.spec,
     message:
@@ -40,6 +43,9 @@ rule try_method:
         "results/work/logs/trials-{key}-{block}.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.trials),
     params:
         spec=work.spec,
     message:
@@ -65,6 +71,9 @@ rule campaign_tables:
         "results/work/logs/campaign-tables.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.scoring),
     params:
         campaigns=plan.campaigns.index,
         templates=list(plan.templates.files),
@@ -89,6 +98,7 @@ rule campaign_section:
         ),
     log:
         "results/work/logs/campaign-section.log",
+    localrule: True
     conda:
         "../../envs/simlib.yaml"
     params:
@@ -111,6 +121,9 @@ if plan.campaigns.exports:
             "results/work/logs/export-datasets.log",
         conda:
             "../../envs/simlib.yaml"
+        threads: 1
+        resources:
+            **needs.of(needs.export, scenarios=plan.campaigns.exports),
         params:
             scenarios=plan.campaigns.exports,
         message:

@@ -5,6 +5,9 @@ rule glv_study:
         "results/work/logs/glv-{key}.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.glv),
     params:
         spec=work.spec,
     message:
@@ -27,6 +30,7 @@ rule glv_section:
         ),
     log:
         "results/work/logs/glv-section.log",
+    localrule: True
     conda:
         "../../envs/simlib.yaml"
     params:

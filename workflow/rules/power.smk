@@ -7,6 +7,9 @@ rule power_question:
         "results/work/logs/power-{key}.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.power),
     params:
         spec=work.spec,
     message:
@@ -33,6 +36,7 @@ rule power_section:
         ),
     log:
         "results/work/logs/power-section.log",
+    localrule: True
     conda:
         "../../envs/simlib.yaml"
     params:

@@ -7,6 +7,9 @@ rule compare_replicates:
         "results/work/logs/realism-{key}-{block}.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.replicates),
     params:
         spec=work.spec,
     message:
@@ -24,6 +27,9 @@ rule judge_splits:
         "results/work/logs/held-out-{key}-{block}.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.splits),
     params:
         spec=work.spec,
     message:
@@ -42,6 +48,9 @@ rule realism_tables:
         "results/work/logs/realism-tables.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.reading),
     params:
         settings=plan.realism.settings.plain(),
         owners=plan.realism.owners,
@@ -66,6 +75,9 @@ rule realism_section:
         "results/work/logs/realism-section.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.reading),
     params:
         settings=plan.realism.settings.plain(),
         owners=plan.realism.owners,

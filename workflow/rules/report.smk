@@ -21,6 +21,7 @@ rule report_page:
         report("results/report.html", caption="../report/page.rst", category="Report"),
     log:
         "results/work/logs/report.log",
+    localrule: True
     conda:
         "../../envs/simlib.yaml"
     params:

@@ -21,6 +21,7 @@ rule prepare_template:
         "results/work/templates/{key}/template.zip",
     log:
         "results/work/logs/template-{key}.log",
+    localrule: True
     conda:
         "../../envs/simlib.yaml"
     params:
@@ -40,6 +41,9 @@ rule fit_model:
         "results/work/logs/model-{key}.log",
     conda:
         "../../envs/simlib.yaml"
+    threads: 1
+    resources:
+        **needs.of(needs.fit),
     params:
         spec=work.spec,
     message:
@@ -62,6 +66,7 @@ rule template_section:
         ),
     log:
         "results/work/logs/template-section.log",
+    localrule: True
     conda:
         "../../envs/simlib.yaml"
     params:
