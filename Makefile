@@ -11,7 +11,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest -n 2
 
 test-slow: $(INSTALLED)
-	$(BIN)/pytest -n 2 -m slow
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
