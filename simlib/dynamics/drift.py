@@ -5,7 +5,7 @@ The per-capita rate is `a - s z`, where `s` is self-limitation and `a` is all th
 method is of second order, never crosses zero, and is stable however strong `s` is.
 
 The midpoint state is predicted from the interactions at the last two midpoints, so a substep costs
-one matrix product.
+one matrix product. An inflow is added in halves on either side of a substep.
 """
 
 from collections.abc import Iterator
@@ -74,6 +74,12 @@ class Drift:
             total = np.exp(log[:, columns]).sum(axis=1, keepdims=True)
             log[:, columns] -= np.log(np.where(total > 0, total, 1))
 
+    def add(self, log: Floats, amounts: Floats) -> None:
+        """Add on the scale of abundances. This alone can take an element to zero."""
+        changed = amounts != 0
+        log[changed] = np.log(np.maximum(np.exp(log[changed]) + amounts[changed], 0))
+        self.close(log)
+
     def advance(
         self,
         log: Floats,
@@ -82,6 +88,7 @@ class Drift:
         length: float,
         outside: Floats,
         slope: Floats | None,
+        inflow: Floats | None,
     ) -> Iterator[Failure]:
         """Move `log` in place from `time` on by `length`, and yield those who fail on the way.
 
@@ -96,12 +103,19 @@ class Drift:
             middle = outside[rows]
             if slope is not None:
                 middle = middle + slope[rows] * (length - left[rows] + step / 2)[:, None]
-            change, error = self._try(log[rows], rows, step, middle)
+            if inflow is None:
+                change, error = self._try(log[rows], rows, step, middle)
+            else:
+                fed, error = self._try_fed(log[rows], rows, step, middle, inflow[rows])
             self.substep[rows] = step * np.clip(0.9 * np.sqrt(self.tolerance / error), 0.2, 2)
             rejected = error > self.tolerance
             self.age[rows] = np.where(rejected, np.inf, step / 2)
-            change[rejected] = step[rejected] = 0
-            log[rows] -= change
+            step[rejected] = 0
+            if inflow is None:
+                change[rejected] = 0
+                log[rows] -= change
+            else:
+                log[everyone[rows][~rejected]] = fed[~rejected]
             left[rows] -= step
             self.close(log)
             if log[rows].max() > self.log_ceiling:
@@ -144,6 +158,20 @@ class Drift:
         if not max(change.max(), -change.min()) < _MAX_CHANGE:
             error[~(np.abs(change).max(axis=1) < _MAX_CHANGE)] = np.inf
         return change, error
+
+    def _try_fed(
+        self, log: Floats, rows: Rows, step: Floats, outside: Floats, inflow: Floats
+    ) -> tuple[Floats, Floats]:
+        """The log abundances after one substep with an inflow, and the error estimates."""
+        log, half = log.copy(), inflow * step[:, None] / 2
+        self.add(log, half)
+        change, error = self._try(log, rows, step, outside)
+        # The halves stand for a steady flow only if little of them turns over within the substep.
+        turnover = np.abs(change) + self.limitation[rows] * np.exp(log) * step[:, None]
+        turnover = turnover.max(axis=1, where=(inflow != 0) & (log > -np.inf), initial=0)
+        log -= change
+        self.add(log, half)
+        return log, np.fmax(error, turnover**2)
 
     def _interactions(self, abundance: Floats, rows: Rows) -> Floats:
         if self.matrix.dtype == np.float32:

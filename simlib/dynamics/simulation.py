@@ -50,6 +50,8 @@ class Integration:
         check_between(self.floor, 0, 1, "`floor`")
         if self.ceiling is not None:
             check_positive(self.ceiling, "`ceiling`")
+        if not (self.noise is None or callable(self.noise)):
+            raise InputError("`noise` takes a distribution. For its strength, set `noise_sd`.")
         if self.on_failure not in get_args(OnFailure):
             raise unknown("`on_failure`", self.on_failure, get_args(OnFailure))
 
@@ -135,17 +137,14 @@ class _Run:
         self._settle(first)
 
     def step(self, begin: float, end: float) -> None:
-        """Noise and inflow come in halves on either side of the drift, for second order."""
+        """Noise comes in halves on either side of the drift, for second order."""
         length = end - begin
         inflow = self.forcing.amounts("inflow", (begin + end) / 2)
-        inflow = None if inflow is None else inflow * (length / 2)
-        self._add(inflow)
         self._shake(length / 2)
-        outside, slope = self.forcing.rates(begin, end)
-        for failure in self.drift.advance(self.log, self.running, begin, length, outside, slope):
+        rates = self.forcing.rates(begin, end)
+        for failure in self.drift.advance(self.log, self.running, begin, length, *rates, inflow):
             self._fail(failure)
         self._shake(length / 2)
-        self._add(inflow)
         if self.additive_sd.any():
             self._add(self._noise(self.additive_sd * length**0.5) * np.isfinite(self.log))
         self._settle(end)
@@ -189,12 +188,8 @@ class _Run:
             return sd * draw(self.how.noise, self.rng, self.log.shape, "`noise`")
         return sd * single_normals(self.log.shape, self.rng)
 
-    def _add(self, amounts: Floats | None) -> None:
-        """Add on the scale of abundances. This alone can take an element to zero."""
-        if amounts is not None:
-            changed = (amounts != 0) & self.running[:, None]
-            self.log[changed] = np.log(np.maximum(np.exp(self.log[changed]) + amounts[changed], 0))
-            self.drift.close(self.log)
+    def _add(self, amounts: Floats) -> None:
+        self.drift.add(self.log, amounts * self.running[:, None])
 
     def _fail(self, failure: Failure) -> None:
         self.failures.append(failure)

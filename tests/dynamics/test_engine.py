@@ -131,6 +131,24 @@ def test_amounts_do_not_depend_on_the_step(dt):
     assert_allclose(course.absolute[0], [[1, 0], [4, 0.5], [10, 1], [10, 0]])
 
 
+@pytest.mark.parametrize("dt", [0.01, 0.5])
+@pytest.mark.parametrize(("growth", "limitation"), [(-100, 0), (1, 1), (0, 30)])
+def test_an_inflow_balances_a_fast_turnover_whatever_the_step(dt, growth, limitation):
+    matrix, feed = np.array([[-limitation, 0.3], [0, -1]]), np.array([[20, 0], [0, 0], [2, 0]])
+    system = System.from_arrays([growth, 1], matrix).add(Intervention("x", "taxa", feed, "inflow"))
+    found = system.simulate([1, 1], [0, 1], dt=dt).absolute[:, 1]
+    for who in (0, 2):
+        exact = solve_ivp(
+            lambda _, z, who=who: z * (system.growth + z @ matrix) + feed[who],
+            (0, 1),
+            [1, 1],
+            "LSODA",
+            rtol=1e-9,
+            atol=1e-12,
+        )
+        assert_allclose(found[who], exact.y[:, -1], rtol=5e-3)
+
+
 def test_windows_count_from_the_end_of_the_burn_in():
     system = System(Node("a", [0.5]), Intervention.window("push", "a", [1], 0, 1))
     course = system.simulate(None, [0, 1, 2], burn_in=2)
@@ -261,6 +279,7 @@ def test_random_matrices_have_the_stated_moments():
         (lambda: THREE.simulate([1, 1], [0, 1]), "`start` has 2 values"),
         (lambda: THREE.simulate(None, [0, 1], dt=0), "`dt`"),
         (lambda: THREE.simulate(None, [0, 1], noise_sd=-1), "`noise_sd`"),
+        (lambda: THREE.simulate(None, [0, 1], noise=0.1), "set `noise_sd`"),
         (lambda: THREE.simulate(None, [0, 1e9]), "more than 10,000,000"),
         (lambda: THREE.simulate(np.ones((10**5, 3)), range(10**4)), "the limit"),
         (lambda: THREE.simulate(None, [0]).reads(2**31 + 1), "`depth`"),
