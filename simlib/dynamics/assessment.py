@@ -8,9 +8,9 @@ from scipy.special import stdtr
 
 from simlib import diversity
 from simlib.arrays import Floats, Seed
-from simlib.dynamics.forecast import forecast_error
-from simlib.dynamics.inference import Fit, infer
-from simlib.dynamics.pilot import Pilot
+from simlib.dynamics.forecast import forecast_error, without_dynamics
+from simlib.dynamics.inference import Estimator, Fit, infer
+from simlib.dynamics.pilot import Pilot, Series
 
 KNOWN_NOISE_SD = 0.1  # over the median interval between samples
 _FOLDS = 5
@@ -120,7 +120,7 @@ def _compare(fit: Fit, groups: list[str], rng: np.random.Generator) -> list[pd.D
             "subject": [one.subject for one in pilot.series],
             "failed": [bool(np.isnan(path).any()) for path in paths],
             "error_fitted": list(map(forecast_error, observed, paths)),
-            "error_no_change": [forecast_error(table, table[:1]) for table in observed],
+            "error_no_change": [_static_error(fit.estimator, one) for one in pilot.series],
         }
     )
     return [samples, effects, errors.join(_held_out(fit), on="subject")]
@@ -135,9 +135,14 @@ def _held_out(fit: Fit) -> pd.DataFrame:
             errors, _ = estimator.errors([(one, coefficients) for one in out.series])
             mean = estimator.scaled(kept.abundances).mean(axis=0)
             for one, error in zip(out.series, errors, strict=True):
-                rows[one.subject] = error, forecast_error(estimator.scaled(one.abundances), mean)
+                rows[one.subject] = error, _static_error(estimator, one, mean)
     columns = ["error_held_out", "error_mean_of_others"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns, dtype=float)
+
+
+def _static_error(estimator: Estimator, series: Series, level: Floats | None = None) -> float:
+    static = without_dynamics(estimator.states(series).abundances, level)
+    return forecast_error(estimator.scaled(series.abundances), static)
 
 
 def _differential_abundance(

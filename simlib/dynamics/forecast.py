@@ -48,6 +48,20 @@ def forecast_error(observed: Floats, predicted: Floats) -> float:
     return float(np.nan_to_num(distances[1:], nan=1).mean())
 
 
+def without_dynamics(observed: Floats, level: Floats | None = None) -> Floats:
+    """A forecast that is told as much as a replay: when each taxon enters, and at what amount.
+
+    From then on the taxon stays at that amount, or at its `level`.
+    """
+    arrivals = _arrivals(observed)
+    held = arrivals.cumsum(axis=0)
+    return held if level is None else np.where(held > arrivals, level, held)
+
+
+def _arrivals(observed: Floats) -> Floats:
+    return observed * ((observed > 0).cumsum(axis=-2) == 1)
+
+
 def _batches(replays: Sequence[Replay]) -> Iterator[list[int]]:
     """Replays with the same times run together."""
     by_times = defaultdict(list)
@@ -64,7 +78,7 @@ def _system(
     interactions, growth, responses = map(np.array, zip(*coefficients, strict=True))
     observed, times = np.array([one.abundances for one in series]), series[0].times
     pushes = np.array([one.inputs for one in series]) @ responses
-    arrivals = observed * ((observed > 0).cumsum(axis=1) == 1)
+    arrivals = _arrivals(observed)
     return System(
         Node("taxa", growth, observed[:, 0], compositional=compositional),
         Interaction("taxa", "taxa", interactions),

@@ -176,6 +176,15 @@ def test_series_without_dynamics_are_not_forecast_well(noisy):
     assert real["error_held_out"] > 0.9 * real["error_mean_of_others"]
 
 
+def test_being_told_when_taxa_enter_does_not_pass_for_dynamics():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.lognormal(0, 1.5, (40, 30)) * (rng.random((40, 30)) < 0.25))
+    metadata = pd.DataFrame({"subject": np.arange(40) // 4, "time": np.arange(40) % 4})
+    real = assess(infer(Pilot.from_tables(table, metadata), "ridge"), seed=1).summary["pilot"]
+    simple = min(real["error_mean_of_others"], real["error_no_change"])
+    assert real["error_held_out"] > 0.95 * simple
+
+
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
