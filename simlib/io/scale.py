@@ -56,7 +56,7 @@ def to_counts(values: pd.DataFrame, depth: int | None) -> tuple[pd.DataFrame, li
     )
     # Shares fall short of the whole once taxa are filtered, or at a low rank.
     mostly = 2 * fractional.sum() > np.count_nonzero(numbers)
-    short = sums.max() <= 101 and (mostly or (sums.max() >= 99 and fractional.any()))
+    short = sums.max() <= 101 and fractional.any() and (mostly or sums.max() >= 99 or bool(depth))
     if depth is None:
         if constant or short:
             remedy = (

@@ -202,5 +202,7 @@ def _lacks_corner(header: list[str], body: Sheet, filled: Bools) -> bool:
     last = np.flatnonzero(filled.any(axis=0))[-1]
     if last == 0 or not header[0] or header[last] or not header[last - 1]:
         return False
+    if header[0].startswith("#") and header[0] in names.ANY_ID:
+        return False
     names_then_numbers = body.kinds[body.codes[0, :2]].tolist() == [TEXT, NUMBER]
     return not (header[0] in names.ANY_ID and names_then_numbers)

@@ -78,7 +78,7 @@ def load_table(
     with reading(path) as file:
         raw = _read(file, taxa_in, part, [ignore] if isinstance(ignore, str) else ignore, metadata)
         raw, rank_met = one_rank(raw, rank)
-        listed = pd.Index([]) if metadata is None else metadata.index
+        listed = metadata.index if isinstance(metadata, pd.DataFrame) else pd.Index([])
         values, on_totals = without_totals(raw.values, listed)
         counts, on_depth = to_counts(values, None if depth is None else int(depth))
         notes = [*raw.notes, *on_totals, *on_depth]

@@ -78,3 +78,16 @@ def test_a_column_of_mostly_undetected_is_not_dropped_as_text(file):
 def test_a_corner_or_a_prefix_does_not_overrule_the_ids(file, text):
     with pytest.raises(InputError, match=r"Cannot tell .* --taxa-in rows"):
         read_table(file(text))
+
+
+def test_rows_longer_than_a_qiime_header_do_not_shift_the_columns(file):
+    text = "#OTU ID\ta\tb\ttaxonomy\n71\t1\t2\tBacteria\tFirmicutes\n72\t3\t4\tArchaea\tOther\n"
+    assert read_table(file(text)).to_dict("index") == {
+        "a": {"71": 1, "72": 3},
+        "b": {"71": 2, "72": 4},
+    }
+
+
+def test_rounded_percentages_of_a_part_take_a_depth(file):
+    counts = read_table(file("OTU,a,b\nx,60,40.5\ny,30,40.5\n"), depth=90)
+    assert counts.to_numpy().tolist() == [[60, 30], [45, 45]]
