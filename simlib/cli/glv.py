@@ -29,7 +29,9 @@ def simulate(
     folder: Annotated[
         Path | None, Option(help="A MiSDEED input folder, in place of SIZES.")
     ] = None,
-    dose_step: Annotated[float, Option(help="How long each dose in that folder lasts.")] = 0.01,
+    dose_step: Annotated[
+        Number, Option(help="How long its doses each last. [default: 0.01]")
+    ] = None,
     connectance: Annotated[float, Option(help="The share of pairs that interact.")] = 0.5,
     sd: Annotated[float, Option(help="Of the random interactions.")] = 1.0,
     correlation: Annotated[float, Option(help="Between the directions of a pair.")] = -0.4,
@@ -42,10 +44,11 @@ def simulate(
     visits: Annotated[int, Option(help="Evenly spaced samples, from time 0.")] = 51,
     thin: Annotated[int, Option(help="Keep one visit in so many, back from the last.")] = 1,
     times: Annotated[Text, Option(help="Such as 0,1,3,7, in place of the three above.")] = None,
+    visit_jitter: Annotated[float, Option(help="How early or late a visit may be.")] = 0.0,
     burn_in: Annotated[float, Option(help="How long to run before time 0.")] = 0.0,
     dt: Annotated[float, Option(help="The longest step.")] = 0.01,
     noise_sd: Annotated[float, Option(help="Per square root of time.")] = 0.1,
-    depth: Annotated[int, Option(help="Reads for each sample and node.")] = 100_000,
+    depth: Annotated[float, Option(help="Reads for each sample and node.")] = 100_000,
     extinct_fraction: Annotated[float, Option(help="The chance of starting at zero.")] = 0.0,
     growth_sd: Annotated[float, Option(help="Between individuals.")] = 0.0,
     interaction_sd: Annotated[float, Option(help="Of log strengths, between individuals.")] = 0.0,
@@ -94,7 +97,7 @@ def simulate(
 
 @app.command()
 def infer(
-    table: Annotated[Path, Argument(help="Pilot samples in rows, and taxa in columns.")],
+    table: Annotated[Path, Argument(help="The pilot's abundances, with a header.")],
     model: Annotated[
         str, Option(help="ridge for absolute abundances; compositional for reads or proportions.")
     ],

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Discriminator,
     Field,
     NonNegativeFloat,
@@ -18,6 +19,8 @@ from simlib.config.settings import ExistingPath, Name, OneOrMany, Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Numbers = Annotated[list[float], OneOrMany]
+# YAML reads 1e5 as text.
+Depth = Annotated[PositiveInt, BeforeValidator(lambda n: float(n) if isinstance(n, str) else n)]
 
 
 class Draw(Settings):
@@ -52,7 +55,11 @@ Matrix = Annotated[
     Annotated[list[list[float]], Tag("list")]
     | Annotated[ExistingPath, Tag("file")]
     | Annotated[Draw, Tag("draw")],
-    Discriminator(_form),
+    Discriminator(
+        _form,
+        custom_error_type="matrix",
+        custom_error_message="Give a list of rows, a file or a draw",
+    ),
 ]
 
 
@@ -164,7 +171,7 @@ class GlvSettings(Settings):
     """One longitudinal study: a system, and the plan by which it is sampled."""
 
     folder: ExistingPath | None = None  # in MiSDEED's layout
-    dose_step: PositiveFloat = 0.01
+    dose_step: PositiveFloat | None = None
     nodes: dict[Name, NodeSettings] = Field(default_factory=dict)
     random: RandomSettings = RandomSettings()
     interactions: list[InteractionSettings] = Field(default_factory=list)
@@ -176,7 +183,8 @@ class GlvSettings(Settings):
     visits: PositiveInt = 51
     thin: PositiveInt = 1
     times: Numbers | None = None
-    depth: PositiveInt = 100_000
+    visit_jitter: NonNegativeFloat = 0.0
+    depth: Depth = 100_000
     depth_sd: NonNegativeFloat = 0.0
     extinct_fraction: Share = 0.0
     individual_spread: SpreadSettings = SpreadSettings()
@@ -215,7 +223,9 @@ class GlvSettings(Settings):
         """Every file that the study reads."""
         found = set(_paths(self.model_dump(exclude={"folder"})))
         if self.folder is not None:
-            found |= set(self.folder.glob("*.[tc]sv"))
+            found |= {
+                f for f in self.folder.glob("*") if f.suffix.lower() in (".tsv", ".csv", ".txt")
+            }
         return sorted(found)
 
 

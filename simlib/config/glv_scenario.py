@@ -22,7 +22,7 @@ from simlib.dynamics.distributions import (
     default_start,
     draw,
 )
-from simlib.dynamics.files import check_file_names, read_array
+from simlib.dynamics.files import MISDEED_STEP, check_names, read_array
 from simlib.dynamics.parts import ALWAYS, Part
 from simlib.errors import InputError, unknown
 from simlib.io import read_frame, read_metadata
@@ -41,6 +41,21 @@ class Scenario:
         """`changes` go to `Protocol.vary`: participants, depth, duration, visits and so on."""
         return dynamics.run_study(self.system, self.protocol.vary(**changes), seed)
 
+    def check_schedule(self) -> None:
+        """Refuse a push that no sample can show: the truth would still call it one."""
+        first, last = -self.protocol.integration.burn_in, np.max(self.protocol.times)
+        for push in filter(None, [*self.system.interventions, self.protocol.effect]):
+            if push.kind == "pulse" and push.times[0] < first:
+                raise InputError(
+                    f"The pulse {push.name!r} at time {push.times[0]:g} comes before the start. "
+                    "Give it a later time, or lengthen `burn_in`."
+                )
+        if (effect := self.protocol.effect) is not None and effect.times[0] > last:
+            raise InputError(
+                f"The treatment of the `cases` begins at time {effect.times[0]:g}, after the last "
+                f"sample at {last:g}. Start it earlier, or sample for longer."
+            )
+
 
 def load_scenario(settings: GlvSettings, seed: int) -> Scenario:
     """Read the files, infer from pilots, and draw what is random.
@@ -51,7 +66,7 @@ def load_scenario(settings: GlvSettings, seed: int) -> Scenario:
     system = _system(settings, fits, seed)
     for name, push in settings.interventions.items():
         system = system.add(_intervention(name, push, system, fits, seed, since=0))
-    check_file_names(system)
+    check_names(system)
     effect = None
     if (cases := settings.cases) is not None:
         since = 0 if cases.kind == "pulse" else ALWAYS
@@ -75,7 +90,7 @@ def load_scenario(settings: GlvSettings, seed: int) -> Scenario:
         UNIT_NOISE.get(settings.noise_distribution),
         **settings.model_dump(include=shared),
     )
-    shared = {"participants", "depth", "depth_sd", "extinct_fraction", "clusters"}
+    shared = {"participants", "depth", "depth_sd", "extinct_fraction", "clusters", "visit_jitter"}
     protocol = Protocol(
         dynamics.even_times(settings.duration, settings.visits, settings.thin)
         if settings.times is None
@@ -91,12 +106,14 @@ def load_scenario(settings: GlvSettings, seed: int) -> Scenario:
 
 
 def fit_pilot(settings: PilotSettings) -> Fit:
-    table = read_frame(settings.table)
+    table = read_frame(settings.table, text=[settings.subject, settings.group or ""])
     metadata = read_metadata(settings.metadata) if settings.metadata else None
     penalties = dynamics.Penalties(**dict(settings.penalties)) if settings.penalties else None
     try:
         if metadata is not None:
             table = table.set_index(table.columns[0])
+            in_rows, in_columns = (ids.astype(str).isin(metadata.index).any() for ids in table.axes)
+            table = table.T if in_columns and not in_rows else table
         elif settings.first_taxon in table:
             table.index = [f"row {number + 1}" for number in range(len(table))]
             first = table.columns.get_loc(settings.first_taxon)
@@ -115,7 +132,13 @@ def fit_pilot(settings: PilotSettings) -> Fit:
 def _system(settings: GlvSettings, fits: dict[str, Fit], seed: int) -> System:
     parts: list[Part] = []
     if settings.folder is not None:
-        parts += dynamics.read_misdeed(settings.folder, settings.dose_step).parts
+        read = dynamics.read_misdeed(settings.folder, settings.dose_step or MISDEED_STEP)
+        if read.interventions and settings.dose_step is None and settings.dt != MISDEED_STEP:
+            raise InputError(
+                f"Give `dose_step`: how long each dose in {settings.folder} lasts. In MiSDEED "
+                f"that is the time step: {MISDEED_STEP} by default, but {settings.dt:g} here."
+            )
+        parts += read.parts
     if sizes := {name: node.size for name, node in settings.nodes.items() if node.size}:
         matrix = dynamics.RandomMatrix(**settings.random.model_dump())
         parts += dynamics.random_system(sizes, matrix, seed=stream(seed, "glv matrix")).interactions
@@ -136,6 +159,8 @@ def _system(settings: GlvSettings, fits: dict[str, Fit], seed: int) -> System:
 def _node(name: str, settings: NodeSettings, inferred: Node | None, seed: int) -> Node:
     of = f"of node {name!r}"
     labels: Sequence[str] | None = settings.labels
+    if labels is None and settings.size is None and isinstance(settings.growth, dict):
+        labels = list(settings.growth)
     if inferred is not None:
         growth, labels = inferred.growth, inferred.labels
     else:

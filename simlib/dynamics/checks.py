@@ -12,6 +12,8 @@ MAX_VALUES = 2**28  # in any one array: 2 GiB
 
 def numbers(values: ArrayLike, what: str, *, signed: bool = True) -> Floats:
     """A read-only copy as finite floats."""
+    if getattr(getattr(values, "dtype", None), "kind", "") in ("m", "M"):
+        raise InputError(f"{what} must be numbers, not dates. Give the days since the start.")
     try:
         array = np.array(values, dtype=float, order="C")
     except (TypeError, ValueError):

@@ -53,8 +53,8 @@ def random_system(
     """Nodes of these names and sizes, with one random matrix cut into blocks between them."""
     rng = np.random.default_rng(seed)
     sizes = sizes if isinstance(sizes, Mapping) else {"taxa": sizes}
-    if min(sizes.values(), default=0) < 1:
-        raise InputError("`sizes` must name at least one node, each of one element or more.")
+    if not sizes or not all(isinstance(n, int | np.integer) and n > 0 for n in sizes.values()):
+        raise InputError("`sizes` must be a whole number above zero, or a dict of them by name.")
     whole = (matrix or RandomMatrix()).draw(sum(sizes.values()), rng)
     nodes = []
     for name, size in sizes.items():

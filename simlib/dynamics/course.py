@@ -26,6 +26,7 @@ class Course:
     absolute: Floats
     failures: tuple[Failure, ...]  # earliest first
     slack: float  # times closer than this were taken as one
+    own_times: Floats  # individuals x times: when each was sampled, if not at `times`
 
     @cached_property
     def taken(self) -> Bools:

@@ -1,7 +1,6 @@
 """Parameters from files, and studies to files. Nothing else in this package touches one."""
 
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,22 +14,32 @@ from simlib.dynamics.inference import Fit
 from simlib.dynamics.parts import ALWAYS, Interaction, Intervention, Node, Part
 from simlib.dynamics.study import Study
 from simlib.dynamics.system import System
-from simlib.errors import InputError, unknown
+from simlib.errors import InputError, some, unknown
 from simlib.io import write_table
 from simlib.io.atomic import replacing
+from simlib.io.names import NEVER_A_TAXON
 from simlib.io.tsv import TSV, write_tsv
 
-_SEPARATORS = {".tsv": None, ".csv": ","}
+MISDEED_STEP = 0.01  # its default
+_INPUT_NAME = re.compile(r"(?!\.)(.+->.+|.+_(g|x0|u|b))\.(?i:tsv|csv|txt)")
+_FORMATS = ("tsv", "csv", "tsv.gz", "csv.gz")
 
 
 def read_array(path: Path, shape: tuple[int, ...] | None = None, signed: bool = True) -> Floats:
     """Numbers with no header. A vector may be a row or a column; without `shape`, one is read."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # an empty file is refused below
-            delimiter = _SEPARATORS.get(path.suffix.lower())
-            values = np.loadtxt(path, delimiter=delimiter, ndmin=2, encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig").replace("\N{MINUS SIGN}", "-")
+        # Not NumPy's comments, which would swallow a spreadsheet's #N/A.
+        lines = [line.rstrip("\t, ") for line in text.splitlines() if not line.startswith("# ")]
+        delimiter = "\t" if "\t" in text else "," if path.suffix.lower() == ".csv" else None
+        values = np.empty(0)
+        if any(lines):
+            values = np.loadtxt(lines, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
     except (ValueError, OSError) as error:
-        raise InputError(f"{path} must hold only numbers, with no header: {error}") from None
+        raise InputError(
+            f"{path} must hold only numbers, with no header or row names, decimal points, and "
+            f"tabs between them (commas in a .csv): {error}"
+        ) from None
     values = numbers(values, str(path), signed=signed)
     if 1 in values.shape and (shape is None or len(shape) == 1):
         values = values.ravel()
@@ -41,7 +50,7 @@ def read_array(path: Path, shape: tuple[int, ...] | None = None, signed: bool = 
     return values
 
 
-def read_misdeed(folder: str | Path, dose_step: float = 0.01) -> System:
+def read_misdeed(folder: str | Path, dose_step: float = MISDEED_STEP) -> System:
     """The system in a MiSDEED input folder. Each dose of a `_u` file lasts `dose_step`."""
     check_positive(dose_step, "`dose_step`")
     folder = Path(folder)
@@ -49,8 +58,7 @@ def read_misdeed(folder: str | Path, dose_step: float = 0.01) -> System:
         raise InputError(f"{folder} is not a folder.")
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        is_input = path.suffix in _SEPARATORS and not path.name.startswith(".")
-        if is_input and files.setdefault(path.stem, path) != path:
+        if _INPUT_NAME.fullmatch(path.name) and files.setdefault(path.stem, path) != path:
             raise InputError(f"{path} and {files[path.stem]} give the same part. Remove one.")
 
     def stems(*endings: str) -> list[str]:
@@ -95,8 +103,15 @@ def read_misdeed(folder: str | Path, dose_step: float = 0.01) -> System:
     return System(*parts)
 
 
-def check_file_names(system: System) -> None:
-    """Nodes name files, which must differ on file systems that ignore case."""
+def check_names(system: System) -> None:
+    """Nodes name files, even where case is ignored, and labels head columns of counts."""
+    for node in system.nodes:
+        if reserved := [label for label in node.labels if label in NEVER_A_TAXON]:
+            raise InputError(
+                f"Node {node.name!r} has {some(reserved)} among its elements. In a count table, "
+                "such a heading is a total or a fact about the sample. Remove it, or rename it "
+                f"(as in '{reserved[0]}_value') if it is an element."
+            )
     names = [node.name for node in system.nodes]
     for name in names:
         if not re.fullmatch(r"\w[\w .+-]{0,59}", name):
@@ -111,7 +126,9 @@ def write_study(study: Study, folder: str | Path, prefix: str = "", format: str 
     `prefix` and `format` (tsv or csv, either with .gz) apply to the tables by sample.
     """
     folder, system = Path(folder), study.system
-    check_file_names(system)
+    check_names(system)
+    if format not in _FORMATS:
+        raise unknown("`format`", format, _FORMATS)
     if not study.course.taken.any():
         raise InputError(f"No sample was taken. {study.course.describe_failures()}")
     tables = {f"{prefix}metadata.{format}": study.metadata}

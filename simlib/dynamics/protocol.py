@@ -66,6 +66,7 @@ class Protocol:
     clusters: int = 1
     cluster_spread: Spread = field(default_factory=Spread)
     integration: Integration = field(default_factory=lambda: Integration(noise_sd=0.1))
+    visit_jitter: float = 0.0  # how early or late a visit after time 0 may be
 
     def __post_init__(self) -> None:
         if increasing(self.times, "`times`")[0] < 0:
@@ -76,6 +77,13 @@ class Protocol:
         check_between(self.depth_sd, 0, 3, "`depth_sd`")
         check_between(self.extinct_fraction, 0, 1, "`extinct_fraction`")
         check_between(self.case_fraction, 0, 1, "The `fraction` of cases")
+        check_between(self.visit_jitter, 0, np.inf, "`visit_jitter`")
+        limit = np.diff(np.union1d(0.0, self.times)).min(initial=np.inf) / 2
+        if self.visit_jitter and not self.integration.dt <= self.visit_jitter < limit * (1 - 1e-6):
+            raise InputError(
+                f"`visit_jitter` must be at least `dt` ({self.integration.dt:g}), and under half "
+                f"the shortest gap between visits ({limit:g})."
+            )
         if (self.clusters > 1) != (self.cluster_spread != Spread()):
             raise InputError("Give both `clusters`, above 1, and a `cluster_spread`, or neither.")
         if self.effect is not None and not 0 < self.n_cases < self.participants:
@@ -89,6 +97,14 @@ class Protocol:
         return (
             0 if self.effect is None else math.floor(self.participants * self.case_fraction + 0.5)
         )
+
+    def delays(self, rng: np.random.Generator) -> Floats | float:
+        """By participant and visit. As whole steps, they cost the same for any number of people."""
+        if not self.visit_jitter:
+            return 0.0
+        dt, later = self.integration.dt, np.atleast_1d(self.times) > 0
+        most = math.floor(self.visit_jitter / dt + 1e-9)
+        return dt * later * rng.integers(-most, most + 1, (int(self.participants), len(later)))
 
     def vary(
         self,

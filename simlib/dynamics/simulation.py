@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simlib.arrays import Floats
+from simlib.arrays import Bools, Floats
 from simlib.dynamics.checks import (
     check_between,
     check_positive,
@@ -57,8 +57,14 @@ class Integration:
 
 
 def simulate(
-    system: System, start: ArrayLike, times: ArrayLike, how: Integration, rng: np.random.Generator
+    system: System,
+    start: ArrayLike,
+    times: ArrayLike,
+    how: Integration,
+    rng: np.random.Generator,
+    delays: Floats | float = 0.0,
 ) -> Course:
+    """`delays`, individuals x times, move the samples. All at one time stay before the next's."""
     times = increasing(times, "`times`")
     start = _individuals(system, start)
     check_size(start.size * len(times), "Individuals x times x elements")
@@ -70,18 +76,21 @@ def simulate(
             "Raise `dt` (and any shorter lag), or shorten `times` or `burn_in`."
         )
     slack = 1e-13 * max(abs(first), abs(times[-1])) + 1e-7 * np.diff(times).min(initial=dt)
+    own_times = np.atleast_2d(times + delays)
     absolute = np.empty((len(start), len(times), system.size))
     # Absent elements have a log of -inf, and trials that overflow are rejected.
     with np.errstate(all="ignore"):
         run = _Run(system, start, first, slack, how, rng)
-        steps, now = grid(system, first, times, dt, slack), first
-        for position, time in enumerate(times):
-            while now < time - 2 * slack and run.running.any():
-                begin, now = next(steps)
-                run.step(begin, now)
-            run.sample(absolute[:, position])
+        steps, now = grid(system, first, np.unique(own_times), dt, slack), first
+        for position, due in enumerate(own_times.T):
+            for time in sorted(set(due.tolist())):
+                while now < time - 2 * slack and run.running.any():
+                    begin, now = next(steps)
+                    run.step(begin, now)
+                run.sample(absolute[:, position], due == time)
     failures = tuple(sorted(run.failures, key=lambda failure: failure.time))
-    course = Course(system, times, absolute, failures, slack)
+    own_times = np.broadcast_to(own_times, absolute.shape[:2])
+    course = Course(system, times, absolute, failures, slack, own_times)
     if course.failures and how.on_failure == "raise":
         way_out = "To carry on with the others, set `on_failure` to 'continue'."
         raise SimulationError(f"{course.describe_failures()} {way_out}")
@@ -149,17 +158,17 @@ class _Run:
             self._add(self._noise(self.additive_sd * length**0.5) * np.isfinite(self.log))
         self._settle(end)
 
-    def sample(self, into: Floats) -> None:
-        """Record the state. A node may be empty between samples, but not at one."""
-        for row in np.flatnonzero(
-            self.running & np.isfinite(self.empty_since).any(axis=1)
-        ).tolist():
+    def sample(self, into: Floats, due: Bools) -> None:
+        """Record the state of those `due`. A node may be empty between samples, but not at one."""
+        empty = np.isfinite(self.empty_since).any(axis=1)
+        for row in np.flatnonzero(due & self.running & empty).tolist():
             node = self.empty_since[row].argmin()
             self._fail(
                 Failure(row, "collapsed", self.empty_since[row, node], self.node_starts[node])
             )
-        into[:] = self.abundance
-        into[~self.running] = np.nan
+        rows = slice(None) if due.all() else due
+        into[rows] = self.abundance[rows]
+        into[due & ~self.running] = np.nan
 
     def _settle(self, time: float) -> None:
         """Finish a grid point: extinctions, pulses, and the watch on each node's total."""

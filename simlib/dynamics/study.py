@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simlib.arrays import Bools, Ints, Seed
+from simlib.arrays import Bools, Floats, Ints, Seed
 from simlib.dynamics.checks import MAX_DEPTH, check_size, increasing
 from simlib.dynamics.course import Course
 from simlib.dynamics.parts import Node
@@ -20,7 +20,7 @@ from simlib.errors import InputError
 
 def run_study(system: System, protocol: Protocol, seed: Seed = None) -> "Study":
     """Draw participants and follow them. The read depth changes nothing but the reads."""
-    n, visits = protocol.participants, np.size(protocol.times)
+    n, visits = int(protocol.participants), np.size(protocol.times)
     check_size(n * visits * system.size, "Participants x times x elements")
     if system.n_individuals not in (None, n):
         raise InputError(
@@ -36,18 +36,21 @@ def run_study(system: System, protocol: Protocol, seed: Seed = None) -> "Study":
     if (effect := protocol.effect) is not None:
         personal.add(effect)  # checks its node and shape
         personal = personal.add(effect.scaled(cases[:, None]))
-    course = _follow(personal, protocol, noise_seed, protocol.integration.on_failure)
+    delays = protocol.delays(rng)
+    course = _follow(personal, protocol, delays, noise_seed, protocol.integration.on_failure)
     rng = np.random.default_rng(reads_seed)
     depths = np.rint(protocol.depth * rng.lognormal(0, protocol.depth_sd, (n, visits)))
     reads = np.asarray(course.reads(depths.clip(1, MAX_DEPTH), rng))
-    return Study(protocol, course, reads, cases, clusters, noise_seed)
+    return Study(protocol, course, reads, cases, clusters, delays, noise_seed)
 
 
-def _follow(system: System, protocol: Protocol, seed: int, on_failure: OnFailure) -> Course:
+def _follow(
+    system: System, protocol: Protocol, delays: Floats | float, seed: int, on_failure: OnFailure
+) -> Course:
     times = increasing(protocol.times, "`times`")
     burn_in = protocol.integration.burn_in + times[0]
     how = replace(protocol.integration, burn_in=burn_in, on_failure=on_failure)
-    return simulate(system, system.start, times, how, np.random.default_rng(seed))
+    return simulate(system, system.start, times, how, np.random.default_rng(seed), delays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +65,7 @@ class Study:
     reads: Ints  # individuals x times x elements
     cases: Bools
     clusters: Ints
+    delays: Floats | float
     noise_seed: int
 
     @property
@@ -95,15 +99,15 @@ class Study:
     def metadata(self) -> pd.DataFrame:
         """By sample. A `dose_` column holds the dose from then on, or the pulse just given."""
         who, when = np.nonzero(self.course.taken)
-        times = self.course.times
+        times, which = np.unique(self.course.own_times[who, when], return_inverse=True)
         frame = self.subjects.iloc[who].reset_index(drop=True)
         frame.insert(1, "visit", when + 1)
-        frame.insert(2, "time", times[when])
+        frame.insert(2, "time", times[which])
         for part in self.system.interventions:
-            doses = np.array([part.dose_at(time, self.course.slack) for time in times])[when]
+            doses = np.array([part.dose_at(time, self.course.slack) for time in times])[which]
             for_cases = self.protocol.effect is not None and part.name == self.protocol.effect.name
             frame[f"dose_{part.name}"] = doses * self.cases[who] if for_cases else doses
-        samples = frame["subject"] + _numbered("_v", len(times))[when]
+        samples = frame["subject"] + _numbered("_v", len(self.course.times))[when]
         return frame.set_axis(pd.Index(samples, name="sample"))
 
     @property
@@ -131,7 +135,7 @@ class Study:
 
     @cached_property
     def true_effects(self) -> pd.DataFrame:
-        """By element and time: the cases against themselves, rerun untreated with the same noise.
+        """By element and planned time: cases against their untreated selves, with the same noise.
 
         The natural-log fold changes are means over the `pairs` that hold the element in both runs.
         """
@@ -139,10 +143,8 @@ class Study:
             raise InputError("Only a case-control study has true effects.")
         # Its times stay, since they shape the grid on which noise is drawn.
         untreated = self.system.replace(self.protocol.effect.scaled(0))
-        twin, times = (
-            _follow(untreated, self.protocol, self.noise_seed, "continue"),
-            self.course.times,
-        )
+        twin = _follow(untreated, self.protocol, self.delays, self.noise_seed, "continue")
+        times = self.course.times
         both = (self.course.absolute[self.cases] > 0) & (twin.absolute[self.cases] > 0)
         pairs = both.sum(axis=0)
         names = element_names(self.system)

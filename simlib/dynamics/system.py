@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from simlib.arrays import Bools, Floats, Seed
@@ -23,6 +24,8 @@ class System:
     """
 
     def __init__(self, *parts: Part) -> None:
+        if not all(isinstance(part, Part) for part in parts):
+            raise InputError("Give each Node, Interaction and Intervention as its own argument.")
         self.parts = parts
         self.nodes = [part for part in parts if isinstance(part, Node)]
         self.interactions = [part for part in parts if isinstance(part, Interaction)]
@@ -50,7 +53,24 @@ class System:
         labels: Sequence[str] | None = None,
         name: str = "taxa",
     ) -> Self:
-        """A system of one node. `interactions[k, j]` is the effect of element k on element j."""
+        """A system of one node. `interactions[k, j]` is the effect of element k on element j.
+
+        A Series gives the labels, and a DataFrame is put in their order.
+        """
+        if labels is None and isinstance(growth, pd.Series):
+            labels = list(growth.index)
+        if isinstance(interactions, pd.DataFrame):
+            order = growth.index if isinstance(growth, pd.Series) else labels
+            order = list(interactions.columns if order is None else order)
+            if any(set(axis) != set(order) for axis in interactions.axes):
+                raise InputError(
+                    f"The rows and columns of `interactions` must both be {some(order)}. "
+                    "To go by position, give arrays."
+                )
+            labels, interactions = (
+                order if labels is None else labels,
+                interactions.loc[order, order],
+            )
         return cls(Node(name, growth, labels=labels), Interaction(name, name, interactions))
 
     def __getitem__(self, name: str) -> Part:

@@ -44,7 +44,9 @@ class GlvPlan:
 def _scenario(settings: GlvSettings, seed: int) -> "Scenario":
     from simlib.config.glv_scenario import load_scenario
 
-    return load_scenario(settings, seed)
+    scenario = load_scenario(settings, seed)
+    scenario.check_schedule()
+    return scenario
 
 
 def write_results(

@@ -13,8 +13,8 @@ from simlib.report.section import Heading, Item, Paragraph, Section, Table
 
 TITLE = "Longitudinal studies"
 MISDEED = (
-    "Chlenski P, Hsu M, Pe'er I (2022). MiSDEED: a synthetic data engine for microbiome study "
-    "power analysis and study design. Bioinformatics Advances 2: vbac043."
+    "Chlenski, Hsu and Pe'er (2022). MiSDEED, the Microbial Synthetic Data Engine for "
+    "Experimental Design. PubMed Central PMC9710642."
 )
 _NOTABLE_FOLD = 1.5
 _MOST_COMPARED = 500
@@ -63,6 +63,8 @@ def _design(study: Study) -> str:
     who = "One participant was" if n == 1 else f"{n:,} participants were"
     when = f"{len(times):,} times from time {times[0]:g} to" if len(times) > 1 else "at time"
     text = f"{who} sampled {when} {times[-1]:g}"
+    if jitter := study.protocol.visit_jitter:
+        text += f" (each up to {jitter:g} early or late)"
     if study.protocol.effect is not None:
         text += f", {study.protocol.n_cases:,} of them as cases"
     failed = study.status.query("status != 'ok'")["status"].value_counts()

@@ -33,9 +33,10 @@ def stacked_bars(study: Study, node: str, individuals: int, name: str) -> Plate:
     figure, axes = style.panels(-(-len(chosen) // columns), columns, (3.6, 2.7), sharey=True)
     key_width = 0.7 + 0.068 * max(len(_shown(label)) for label in named)
     figure.set_figwidth(figure.get_figwidth() + key_width)
-    effect, times = study.protocol.effect, study.course.times
-    left, right = _bar_edges(times)
+    effect = study.protocol.effect
     for axis, (row, person) in zip(axes.flat, chosen.iterrows(), strict=False):
+        times = study.course.own_times[row]
+        left, right = _bar_edges(times)
         own = shares[metadata["subject"] == person["subject"]]
         layers = [(label, own[label], style.PALETTE[k]) for k, label in enumerate(named)]
         if rest := shares.shape[1] - len(named):

@@ -96,6 +96,8 @@ def _plate(node: str, assessment: Assessment, name: str) -> Plate:
             axis.plot(observed, table[f"{measure}_resimulated"], **look)
             axis.axline((observed.fillna(0).mean(),) * 2, slope=1, color=style.GUIDE, lw=0.7)
             axis.set(title=title, xlabel="Observed", ylabel="Resimulated")
+        most = max(0.1, assessment.samples.filter(like="zeros_").max(axis=None))
+        row[1].set(xlim=(-0.05 * most, 1.05 * most), ylim=(-0.05 * most, 1.05 * most))
         errors = assessment.errors.loc[assessment.errors["data"] == data, list(_ERRORS)]
         row[3].plot(errors.to_numpy().T, list(_ERRORS.values()), **look)
         row[3].plot(errors.mean(), list(_ERRORS.values()), "|", color=style.REAL, ms=14, mew=1.5)

@@ -256,6 +256,15 @@ def test_editing_gives_a_new_system_and_a_node_takes_its_parts_along():
     assert "intervention drug: growth on b" in str(system)
 
 
+def test_labelled_parameters_are_matched_by_label():
+    matrix = pd.DataFrame([[0.5, -2], [-1, 0]], ["b", "a"], ["a", "b"])
+    system = System.from_arrays(pd.Series({"a": 1, "b": 2}), matrix)
+    assert system.node("taxa").labels == ("a", "b")
+    assert system.matrix().tolist() == [[-1, 0], [0.5, -2]]
+    with pytest.raises(InputError, match="must both be"):
+        System.from_arrays(pd.Series({"a": 1, "c": 2}), matrix)
+
+
 def test_random_matrices_have_the_stated_moments():
     matrix = RandomMatrix(0.3, 2, -0.6).draw(400, np.random.default_rng(1))
     one, other = (m[np.triu_indices(400, 1)] for m in (matrix, matrix.T))
@@ -287,6 +296,8 @@ def test_random_matrices_have_the_stated_moments():
             lambda: System(Node("a", np.ones((2, 1)))).simulate(np.ones((3, 1)), [0]),
             "3 individuals",
         ),
+        (lambda: random_system([3, 4]), "`sizes`"),
+        (lambda: THREE.add([Node("a", [1])]), "its own argument"),
         (lambda: random_system(10**6), "the limit"),
     ],
 )

@@ -180,7 +180,8 @@ def test_being_told_when_taxa_enter_does_not_pass_for_dynamics():
     rng = np.random.default_rng(1)
     table = pd.DataFrame(rng.lognormal(0, 1.5, (40, 30)) * (rng.random((40, 30)) < 0.25))
     metadata = pd.DataFrame({"subject": np.arange(40) // 4, "time": np.arange(40) % 4})
-    real = assess(infer(Pilot.from_tables(table, metadata), "ridge"), seed=1).summary["pilot"]
+    fit = infer(Pilot.from_tables(table, metadata), Estimator("ridge", penalties=(1e4, 1, 1)))
+    real = assess(fit, seed=1).summary["pilot"]
     simple = min(real["error_mean_of_others"], real["error_no_change"])
     assert real["error_held_out"] > 0.95 * simple
 
@@ -191,6 +192,7 @@ def test_being_told_when_taxa_enter_does_not_pass_for_dynamics():
         (lambda t, m: (-t, m), "Taxon 'taxa_1' has the negative"),
         (lambda t, m: (t, m.drop(columns="time")), "Unknown metadata column 'time'"),
         (lambda t, m: (t, m.assign(time=m["time"] // 1)), "each at its own 'time'"),
+        (lambda t, m: (t, m.assign(time=pd.to_datetime(m["time"], unit="D"))), "not dates"),
         (lambda t, m: (t, m.assign(dose_drug=1)), "never varies"),
         (lambda t, m: (t.div(t.sum(axis=1), axis=0), m), "not absolute abundances"),
         (lambda t, m: (t, m.assign(subject="x", time=range(len(m)))), "Give `penalties`"),

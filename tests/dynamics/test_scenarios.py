@@ -108,13 +108,42 @@ def test_values_come_from_numbers_labels_files_and_distributions(tmp_path):
         ({"interventions": {"x": {"pilot_input": "drug"}}}, "node with a pilot"),
         ({"nodes": {"a": {"size": 2, "start": -1}}}, "`start` of node 'a' has the negative"),
         ({"nodes": {"a": {"growth": 1}}}, "size of node 'a'"),
+        ({"nodes": {"a": {"growth": {"x": 1, "pH": 0}}}}, "Node 'a' has 'pH'"),
+        ({"interactions": [{"source": "taxa", "target": "taxa", "matrix": 1}]}, "list of rows"),
+        ({"participants": 2, "depth": "1e5", "cases": {"start": 2}}, "after the last sample"),
+        ({"interventions": {"x": {"kind": "pulse", "response": 1, "times": -1}}}, "the start"),
         ({"cases": {}}, "no cases or no controls"),
         ({"cases": {"response": {"distribution": "gamma", "parameters": -1}}}, "`parameters`"),
     ],
 )
 def test_bad_settings_are_refused_before_any_simulation(changes, message):
     with pytest.raises(InputError, match=message):
-        scenario(**changes)
+        scenario(**changes).check_schedule()
+
+
+def test_a_folders_doses_need_their_length_once_the_step_is_changed(tmp_path):
+    for name, text in {"a_g": "0", "a_x0": "1", "x_a_b": "1", "x_a_u": "1\t1"}.items():
+        (tmp_path / f"{name}.tsv").write_text(text)
+    with pytest.raises(InputError, match="`dose_step`"):
+        scenario(folder=tmp_path)
+    for step, changes in {0.01: {"dt": 0.01}, 0.1: {"dose_step": 0.1}}.items():
+        doses = scenario(folder=tmp_path, **changes).system["x_a"]
+        assert doses.times.tolist() == [0, 2 * step]
+
+
+def test_a_pilot_may_have_its_taxa_in_rows_but_no_total_among_them(tmp_path):
+    study = scenario(participants=3).run(1)
+    study.metadata.to_csv(tmp_path / "metadata.csv")
+
+    def inferred(table):
+        table.to_csv(tmp_path / "table.csv")
+        pilot = {name: tmp_path / f"{name}.csv" for name in ("table", "metadata")}
+        pilot |= {"model": "compositional", "penalties": {"interactions": 1, "growth": 1}}
+        return scenario(nodes={"taxa": {"pilot": pilot}}).system.matrix()
+
+    assert_allclose(inferred(study.counts().T), inferred(study.counts()))
+    with pytest.raises(InputError, match="'Total' among its elements"):
+        inferred(study.counts().assign(Total=100_000))
 
 
 def test_findings_report_failures_and_what_the_treatment_cannot_reach():

@@ -117,6 +117,19 @@ def test_a_late_first_visit_is_still_timed_from_zero():
     )
 
 
+def test_with_jitter_each_participant_is_sampled_and_dosed_at_their_own_times():
+    effect = Intervention.window("push", "a", [0, 2], start=1)
+    protocol = Protocol([0, 1, 3], 200, effect, integration=Integration(dt=0.1), visit_jitter=0.3)
+    study = run_study(System(Node("a", [1, 0])), protocol, 1)
+    time, visit, case = (study.metadata[column] for column in ("time", "visit", "case"))
+    assert_allclose(time.groupby(visit).agg(["min", "max"]), [[0, 0], [0.7, 1.3], [2.7, 3.3]])
+    pushed = 2 * case * (time - 1).clip(lower=0)
+    assert_allclose(np.log(study.absolute()), np.c_[time, pushed], atol=1e-9)
+    assert (study.metadata["dose_push"] == case * (time >= 1)).all()
+    effects = study.true_effects.query("element == 'a_2'")["log_fold_change_absolute"]
+    assert_allclose(effects, pushed[case == 1].groupby(visit).mean(), atol=1e-9)
+
+
 def test_individuals_and_clusters_vary_by_the_stated_amounts():
     protocol = Protocol(
         [0], 600, individual_spread=Spread(0.1, 0.2), clusters=60, cluster_spread=Spread(0.5)
@@ -151,6 +164,8 @@ def test_failed_samples_are_in_no_table_and_the_status_says_why():
         ({"participants": 1}, "no cases or no controls"),
         ({"times": [-1, 0]}, "0 or later"),
         ({"clusters": 2}, "`cluster_spread`"),
+        ({"visit_jitter": 0.15}, "half the shortest gap"),
+        ({"visit_jitter": 0.05}, "at least `dt`"),
         ({"depth": 0.5}, "`depth`"),
         ({"participants": 10**9}, "the limit"),
     ],
@@ -183,6 +198,19 @@ def test_a_misdeed_folder_loads_as_it_is(folder):
 
 
 @pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("gut_a->gut_a.csv", '\ufeff"-1","0.5",\r\n,,\r\n0,\N{MINUS SIGN}2,\r\n'),
+        ("gut_a->gut_a.TSV", "-1\t0.5\t\n0\t-2\t\n \n"),
+        ("gut_a->gut_a.txt", "# from savetxt\n-1e0 5e-1\n0   -2\n"),
+    ],
+)
+def test_a_matrix_is_read_as_other_programs_save_it(folder, name, text):
+    (folder / name).write_text(text, encoding="utf-8")
+    assert read_misdeed(folder)["gut_a->gut_a"].matrix.tolist() == [[-1, 0.5], [0, -2]]
+
+
+@pytest.mark.parametrize(
     ("name", "text", "message"),
     [
         ("m->gut_a.csv", "1\n2\n", "m->gut_a.csv has 2 x 1 values, but 1 x 2"),
@@ -190,6 +218,8 @@ def test_a_misdeed_folder_loads_as_it_is(folder):
         ("m_x0.csv", "-3", "m_x0.csv has the negative"),
         ("m_x0.csv", "", "m_x0.csv is empty"),
         ("m_g.csv", "rate\n1", "m_g.csv must hold only numbers"),
+        ("my_drug_gut_a_u.tsv", "0\n#N/A\n1", "u.tsv must hold only numbers"),
+        ("my_drug_gut_a_u.tsv", "0\t\t1", "u.tsv must hold only numbers"),
         ("diet_m_b.tsv", "1", "diet_m_u.tsv is missing"),
     ],
 )
