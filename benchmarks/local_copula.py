@@ -25,7 +25,7 @@ TABLES = {
     "soil": "extra/soil_otu.tsv.gz",
 }
 OURS, PEER = "local-copula", "midasim"
-SEED = 2024
+SEED = 1000
 SPLITS, REPLICATES, STUDIES = 8, 20, 100
 
 Tables = dict[str, pd.DataFrame]

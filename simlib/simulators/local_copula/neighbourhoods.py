@@ -14,7 +14,8 @@ SMALLER = ((11, 0.0), (16, 0.0), (23, 0.0), (32, 0.0))
 USUAL = (48, 0.0)
 NOISIER = ((48, 0.2), (48, 0.4), (48, 0.7))
 FEWEST_NEIGHBOURS = 6
-LEAST_NOVELTY, MOST_NOVELTY = 0.95, 1.15
+LEAST_NOVELTY, MOST_NOVELTY = 0.95, 1.12
+LEAST_DISTANCE = 1e-3  # for duplicated samples
 
 
 def similarities(counts: Ints) -> Floats:
@@ -71,7 +72,5 @@ def choose_mixing(counts: Ints, similarity: Floats) -> tuple[int, float]:
 
 
 def _typical_nearest(distances: Floats) -> float:
-    """The mean of the middle half. A median would jump about when some samples have twins."""
-    nearest = np.sort(distances.min(axis=1))
-    quarter = len(nearest) // 4
-    return float(nearest[quarter : len(nearest) - quarter].mean())
+    """A geometric mean. A median would jump about when some samples have near twins."""
+    return float(np.exp(np.log(np.maximum(distances.min(axis=1), LEAST_DISTANCE)).mean()))
