@@ -39,7 +39,9 @@ def snakemake_command(arguments: list[str]) -> list[str]:
     arguments = _with_shipped_profile(arguments)
     if not any(word.startswith(_CHOOSES_CORES) for word in arguments):
         command += ["--cores", "all"]
-    return [*command, "--snakefile", str(simlib.snakefile()), "--rerun-incomplete", *arguments]
+    # The default scheduler solves an integer program over all waiting jobs whenever one ends.
+    command += ["--scheduler", "greedy", "--rerun-incomplete"]
+    return [*command, "--snakefile", str(simlib.snakefile()), *arguments]
 
 
 def _with_shipped_profile(arguments: list[str]) -> list[str]:

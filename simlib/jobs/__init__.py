@@ -14,6 +14,8 @@ from simlib.errors import InputError
 from simlib.jobs import runs
 from simlib.jobs.work import WORK
 
+DISK_FULL = "The disk is full. Free some space, and the same command carries on."
+
 
 @contextmanager
 def logged(log: str | Path) -> Iterator[None]:
@@ -27,7 +29,8 @@ def logged(log: str | Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        message = f"Error: {_explained(error, log)}"
+        unforeseen = f"A job failed with {error!r}. The traceback is in {log}."
+        message = f"Error: {explained(error) or unforeseen}"
         try:
             Path(log).write_text(f"{traceback.format_exc()}\n{message}\n", encoding="utf-8")
         except OSError:
@@ -37,12 +40,12 @@ def logged(log: str | Path) -> Iterator[None]:
         Path(log).write_text(f"Done in {time.perf_counter() - start:.2f} s.\n", encoding="utf-8")
 
 
-def _explained(error: Exception, log: str | Path) -> str:
+def explained(error: Exception) -> str | None:
     match error:
         case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return f"The disk is full ({error}). Free some space, and the same command carries on."
+            return f"{DISK_FULL} ({error})"
         case MemoryError():
-            return "A job ran out of memory. The same command with fewer --cores carries on."
+            return "A job ran out of memory. Try fewer --cores, or on a cluster --set-resources."
         case InputError() | OSError():
             return str(error)
-    return f"A job failed with {type(error).__name__}: {error}. The traceback is in {log}."
+    return None

@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from simlib.jobs import DISK_FULL
+
 _CHATTER = (
     "Activating conda",
     "Assuming unrestricted",
@@ -33,16 +35,19 @@ class Console(logging.Formatter):
 
     def __init__(self) -> None:
         super().__init__()
-        self.percent = 0
+        self.folder = Path.cwd()  # Snakemake leaves its --directory before the end
+        self.percent, self.troubled, self.interrupted = 0, False, False
         self.titles: dict[int, str] = {}
-        self.failed: dict[int, list[str]] = {}  # each job's logs
+        self.failed: dict[int, list[Path]] = {}  # each job's logs
 
     def follow(self, record: Any) -> bool:
+        self.troubled |= record.levelno >= logging.ERROR
+        self.interrupted |= str(record.msg).startswith("Terminating processes on user request")
         match _event(record):
             case "job_info":
                 self.titles[record.jobid] = record.rule_msg or record.rule_name
             case "job_error":
-                self.failed[record.jobid] = [str(log) for log in record.log]
+                self.failed[record.jobid] = [self.folder / log for log in record.log if log]
             case "job_finished":
                 self.failed.pop(record.job_id, None)  # a later attempt worked
             case "progress":
@@ -64,17 +69,18 @@ class Console(logging.Formatter):
         return ""
 
     def verdict(self) -> str | None:
-        if self.failed:
-            job, logs = next(iter(self.failed.items()))
+        if self.interrupted:
+            return "Stopped. The same command carries on from here."
+        for logs in self.failed.values():
             if cause := _cause(logs):
                 return cause
-        if shutil.disk_usage(".").free < _NEARLY_FULL:
-            return "Error: The disk is full. Free some space, and the same command carries on."
-        if self.failed:
+        if self.troubled and shutil.disk_usage(self.folder).free < _NEARLY_FULL:
+            return f"Error: {DISK_FULL}"
+        for job, logs in self.failed.items():
             return (
-                f"Error: A job was killed, perhaps for lack of memory or time "
-                f"({self.titles.get(job, logs)}). The same command carries on from here."
-                + "".join(f" See {log}." for log in logs if Path(log).exists())
+                "Error: A job ended without a message, perhaps killed for lack of memory or time "
+                f"({self.titles.get(job, job)}). The same command carries on from here."
+                + "".join(f" See {log}." for log in logs if log.exists())
             )
         return None
 
@@ -83,11 +89,11 @@ def _event(record: logging.LogRecord) -> str:
     return str(getattr(record, "event", None)).lower()
 
 
-def _cause(logs: list[str]) -> str | None:
+def _cause(logs: list[Path]) -> str | None:
     """What a job said before it ended, in its own log or in the cluster's."""
     for log in logs:
         with suppress(OSError):
-            text = "\n" + Path(log).read_text(encoding="utf-8", errors="replace")
+            text = "\n" + log.read_text(encoding="utf-8", errors="replace")
             if (start := text.find("\nError: ")) >= 0:
                 cause = text[start:].strip()
                 return cause if log == logs[0] else cause.splitlines()[0]

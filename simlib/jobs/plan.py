@@ -1,5 +1,6 @@
 """From a config to the files that the Snakefile asks for."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ import yaml
 import simlib
 from simlib.config.study import Study
 from simlib.errors import InputError
+from simlib.jobs import explained
 from simlib.jobs.campaigns import CampaignPlan
 from simlib.jobs.glv import GlvPlan
 from simlib.jobs.power import PowerPlan
@@ -54,6 +56,13 @@ class Plan:
 
     def check(self) -> None:
         """Find now what would stop a job later. Parts that are unchanged have passed before."""
+        for checksum, url in self.templates.urls.items():
+            # Snakemake takes a wildcard that repeats itself for an endless recursion.
+            if re.search(r"(.+)\1{19}$", checksum):
+                raise InputError(
+                    f"The sha256 of {url} is a placeholder. Give the checksum that `sha256sum` "
+                    "prints for the file."
+                )
         for part in self.parts.values():
             if not self.work.has(part.stamp):
                 part.check()
@@ -64,7 +73,7 @@ def one_message() -> Iterator[None]:
     try:
         yield
     except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {explained(error)}")
 
 
 def open_plan(

@@ -13,6 +13,7 @@ from pathlib import Path
 from simlib.jobs.work import WORK
 
 _RECORDS = Path(".snakemake")
+_MARKERS = _RECORDS / "incomplete"
 
 
 def repair(root: Path, *, killed: bool) -> None:
@@ -32,6 +33,8 @@ def repair(root: Path, *, killed: bool) -> None:
         # Work appears whole, under a name that tells its content. The rest may be partial or old.
         if not path.is_relative_to(root.absolute() / WORK):
             _remove(path)
+        # A full disk leaves an empty record, of which every later run would warn.
+        _remove(_RECORDS / "metadata" / marker.relative_to(_MARKERS))
         marker.unlink()
 
 
@@ -46,10 +49,9 @@ def remove_partial_files(root: Path) -> None:
 
 def _unfinished() -> Iterator[tuple[Path, Path]]:
     """Snakemake's markers of started jobs. Each is named by an output's path, in Base64."""
-    folder = _RECORDS / "incomplete"
-    for marker in folder.rglob("*"):
+    for marker in _MARKERS.rglob("*"):
         if marker.is_file() and marker.name != "migration_underway":
-            name = "".join(part.lstrip("@") for part in marker.relative_to(folder).parts)
+            name = "".join(part.lstrip("@") for part in marker.relative_to(_MARKERS).parts)
             yield marker, Path(urlsafe_b64decode(name).decode()).absolute()
 
 

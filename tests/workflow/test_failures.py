@@ -114,7 +114,7 @@ def test_a_killed_job_and_a_second_run(start, folder, assert_undisturbed):
     finish([*SIMLIB, "--dry-run"], folder)
 
     job.kill()
-    assert run.last_words().startswith("Error: A job was killed")
+    assert run.last_words().startswith("Error: A job ended without a message")
     assert "Running mine on data sets" in run.last_words()
     finish(SIMLIB, folder)
     assert len(finished) == 1
@@ -209,7 +209,8 @@ def test_a_download_must_have_its_checksum(run, folder, url, monkeypatch):
         config = {"templates": {"gut": {"url": f"{url}/{file}", "sha256": checksum}}}
         return run(folder, config, succeeds=succeeds)
 
-    printed = fetch("table.tsv", "0" * 64, succeeds=False)
+    assert "is a placeholder" in fetch("table.tsv", "0" * 64, succeeds=False)
+    printed = fetch("table.tsv", right[::-1], succeeds=False)
     assert printed.splitlines()[-1].startswith(f"Error: The SHA-256 of {url}/table.tsv is {right}")
     assert printed.count("Error") == 1
     assert "Could not fetch" in fetch("gone.tsv", right, succeeds=False).splitlines()[-1]
