@@ -15,7 +15,6 @@ from simlib.errors import InputError
 
 if TYPE_CHECKING:
     from simlib.config.power import PowerSettings
-    from simlib.power.runner import Progress
 
 Text = str | None
 Number = float | None
@@ -30,7 +29,11 @@ def power(
         list[float] | None, Option(help="A plain ratio, such as 2. Repeat it to compare.")
     ] = None,
     method: Annotated[
-        list[str] | None, Option(help="Such as locom, permanova-bray, shannon. [default: lm-clr]")
+        list[str] | None,
+        Option(
+            help="Such as locom, permanova-bray or shannon. [default: lm-clr, and "
+            "locom if that does not hold its FDR]"
+        ),
     ] = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")] = Path(
         "power"
@@ -111,8 +114,8 @@ def power(
     from simlib.jobs.power_folder import write_folder
 
     cores = cores or min(_available_cores(), _MOST_CORES)
-    with _bars() as progress_of:
-        findings = write_folder(template, prepared, settings, seed, output, cores, progress_of)
+    with _bars() as progress:
+        findings = write_folder(template, prepared, settings, seed, output, cores, progress)
     typer.echo("\n\n".join(findings))
     typer.echo(f"\nFigures: {output / 'report.html'}\nMethods paragraph: {output / 'methods.txt'}")
 
@@ -138,7 +141,7 @@ def _available_cores() -> int:
 
 
 @contextmanager
-def _bars() -> Iterator[Callable[[int, int], "Progress"]]:
+def _bars() -> Iterator[Callable[[str, str, int, int], None]]:
     """A bar for each stage. Away from a terminal, each is printed as its stage ends."""
     from rich import progress
     from rich.console import Console
@@ -146,12 +149,12 @@ def _bars() -> Iterator[Callable[[int, int], "Progress"]]:
     bars: dict[str, progress.Progress] = {}
     console = Console(stderr=True)
 
-    def show(label: str, done: int, planned: int) -> None:
-        if label not in bars:
+    def show(question: str, stage: str, done: int, planned: int) -> None:
+        if (label := f"{question}: {stage}") not in bars:
             stop()
-            columns = progress.BarColumn(20), progress.MofNCompleteColumn(), "studies"
-            bars[label] = progress.Progress("{task.description:<42}", *columns, console=console)
-            bars[label].add_task(label)
+            columns = progress.BarColumn(16), progress.MofNCompleteColumn(), "{task.description}"
+            bars[label] = progress.Progress(*columns, console=console)
+            bars[label].add_task(label, total=planned)
             bars[label].start()
         bars[label].update(bars[label].task_ids[0], completed=done, total=planned)
 
@@ -159,11 +162,7 @@ def _bars() -> Iterator[Callable[[int, int], "Progress"]]:
         if bars:
             bars.popitem()[1].stop()
 
-    def progress_of(number: int, total: int) -> "Progress":
-        prefix = f"{number} of {total}: " if total > 1 else ""
-        return lambda stage, done, planned: show(prefix + stage, done, planned)
-
     try:
-        yield progress_of
+        yield show
     finally:
         stop()

@@ -17,6 +17,8 @@ from simlib.errors import InputError, unknown
 AXES = ("method", "fold_change", "effect_scale", "case_share", "duration", "visits", "depth")
 MOST_QUESTIONS = 2000
 SMALLEST_GROUP = 4
+# docs/power-evidence.md has the measurements behind these.
+TABLE_METHOD, SAFER_METHOD, GLV_METHOD = "lm-clr", "locom", "permanova-bray"
 _OF_TABLES = ("template", "simulator", "planting", "fold_change", "taxa", "group", "n_changed")
 _OF_RANDOM_TAXA = ("share_up", "pool")
 
@@ -200,7 +202,7 @@ class PowerSettings(_Common):
         axes: dict[str, list[Any]] = {
             key: getattr(self, key) or [None] for key in (*AXES, "n_samples")
         }
-        axes["method"] = self.method or ["permanova-bray" if self.glv else "lm-clr"]
+        axes["method"] = self.method or [GLV_METHOD if self.glv else TABLE_METHOD]
         if (size := prod(map(len, axes.values()))) > MOST_QUESTIONS:
             raise InputError(f"The grid has {size:,} points; the limit is {MOST_QUESTIONS:,}.")
         for key, values in axes.items():

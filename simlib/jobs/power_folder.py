@@ -1,16 +1,16 @@
 """Answer one plan without Snakemake, into a folder of the user's choice."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from simlib.config.power import PowerSettings
+from simlib.config.power import SAFER_METHOD, TABLE_METHOD, PowerSettings, Question
 from simlib.config.templates import TemplateSettings
 from simlib.errors import InputError, some
 from simlib.jobs.power import population_of, write_results
 from simlib.jobs.templates import Prepared
-from simlib.power.answer import answer
-from simlib.power.runner import Progress
+from simlib.power.answer import ANSWERED, INFLATED, Answer, answer
 from simlib.report import power
 from simlib.report.page import write_page
 
@@ -25,17 +25,26 @@ def write_folder(
     seed: int,
     folder: Path,
     cores: int,
-    progress_of: Callable[[int, int], Progress],
+    progress: Callable[[str, str, int, int], None],
 ) -> list[str]:
-    """Replace the files of an earlier run, touch no others, and return the findings."""
-    questions = settings.questions()
-    populations = [population_of(question, prepared, seed) for question in questions]
+    """Replace the files of an earlier run, touch no others, and return the findings.
+
+    If no method was chosen and the default does not hold its FDR, the safer one is tried too.
+    """
+    populations = [population_of(question, prepared, seed) for question in settings.questions()]
     earlier = _earlier_figures(folder, template)
     folder.mkdir(parents=True, exist_ok=True)
-    found = [
-        answer(population, question, seed, cores, progress_of(number, len(questions)))
-        for number, (population, question) in enumerate(zip(populations, questions, strict=True), 1)
-    ]
+
+    def answers_to(questions: list[Question]) -> Iterator[Answer]:
+        for number, (one, question) in enumerate(zip(populations, questions, strict=True), 1):
+            label = question.method + f", {number} of {len(questions)}" * (len(questions) > 1)
+            yield answer(one, question, seed, cores, partial(progress, label))
+
+    found = list(answers_to(settings.questions()))
+    statuses = {one.answers.loc[0, "status"] for one in found}
+    if not settings.method and INFLATED in statuses and ANSWERED not in statuses:
+        found += answers_to(settings.model_copy(update={"method": [SAFER_METHOD]}).questions())
+        settings = settings.model_copy(update={"method": [TABLE_METHOD, SAFER_METHOD]})
     for file in earlier:
         file.unlink()
     plan = power.Results(_NAME, settings, seed, found)
@@ -46,7 +55,8 @@ def write_folder(
         "power": {_NAME: settings.plain()},
     }
     write_page([folder / "figures"], config, folder / "report.html")
-    return list(power.findings(plan))
+    others = plan.answers["sentence"].drop(plan.chosen)
+    return [*others, *power.findings(plan)]
 
 
 def _earlier_figures(folder: Path, template: TemplateSettings) -> list[Path]:

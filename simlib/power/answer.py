@@ -67,16 +67,18 @@ class _Inquiry:
         self.runner, self.experiment = runner, runner.experiment
         self.question, self.population = self.experiment.question, self.experiment.population
         self.replicates = self.question.replicates
+        # A share of several taxa varies far less between studies than a single rejection does.
+        self.near = self.replicates // (2 if self.question.test.level == "taxon" else 1)
         self.sizes = sizes_to_try(self.experiment)
         rungs = EFFECTS if self.question.unknown == "effect" else self.sizes
         self.curve = Curve(rungs, self._measure, max(self.replicates // 8, 16))
 
     def answer(self) -> Answer:
         question = self.question
-        self.runner.begin("Searching")
+        self.runner.begin("searching")
         found: float | None = self.sizes[-1]
         if question.unknown != "power":
-            found = self.curve.crossing(question.power, self.replicates)
+            found = self.curve.crossing(question.power, self.near)
         point = self._point(self.curve.best() if found is None else self._rounded(found), "check")
         row = self._checked(point, in_full=found is not None)
         if found is None and row["status"] != FAILED:
@@ -123,7 +125,7 @@ class _Inquiry:
 
     def _checked(self, point: Point, in_full: bool) -> dict[str, Any]:
         """Power and error rates from studies that the search has not seen."""
-        self.runner.begin("Checking on fresh studies")
+        self.runner.begin("checking on fresh studies")
         of_taxa = self.question.test.level == "taxon"
         tolerated = TOLERATED * self.question.level
         first = self.replicates if in_full else self.curve.glance * 2
@@ -138,13 +140,13 @@ class _Inquiry:
         if not of_taxa:
             row["implied_effect"] = self._implied(scores["estimate"].dropna(), point)
 
-        self.runner.begin("Checking at zero effect")
+        self.runner.begin("checking at zero effect")
         null_point = replace(point, effect=0.0, purpose="null")
-        self.runner.extend({null_point: first})
+        self.runner.extend({null_point: min(first, self.near)})
         null = self.runner.summary(null_point)
         # With nothing changed, the FDR is the chance of any discovery.
         row |= {"null_rejection": null["fdr"], "null_rejection_se": null["fdr_se"]}
-        row |= {"null_type1_error": null["type1_error"], "null_replicates": first}
+        row |= {"null_type1_error": null["type1_error"], "null_replicates": null["replicates"]}
         faults = {
             FAILED: scores["failed"].mean() > MOST_FAILURES,
             INFLATED: row.get("verdict") == INFLATED,
@@ -163,7 +165,10 @@ class _Inquiry:
 
     def _interval(self, point: Point, row: dict[str, Any]) -> dict[str, Any]:
         variance = self._pilot_variance(point, row) if self.population.has_pilot else np.nan
-        reach = ndtri(0.975) * math.sqrt(row["power_se"] ** 2 + np.nan_to_num(variance))
+        # What a search finds is only as precise as the studies that it ran near the answer.
+        studies = row["replicates"] if self.question.unknown == "power" else self.near
+        noise = row["power_se"] ** 2 * row["replicates"] / studies
+        reach = ndtri(0.975) * math.sqrt(noise + np.nan_to_num(variance))
         summary = self.runner.summary(point)
         bounds = {
             "pilot_sd": math.sqrt(variance),
@@ -172,16 +177,16 @@ class _Inquiry:
         }
         if self.question.unknown == "power":
             return bounds
-        self.runner.begin("Finding the interval's ends")
+        self.runner.begin("finding the interval's ends")
         x = point.effect if self.question.unknown == "effect" else point.n_samples
         unknown = self._effect_name if self.question.unknown == "effect" else "n_samples"
         for name, sign, outer in ((f"{unknown}_low", -1, min), (f"{unknown}_high", 1, max)):
-            end = self.curve.crossing(self.question.power + sign * reach, self.replicates // 2)
+            end = self.curve.crossing(self.question.power + sign * reach, self.near // 2)
             bounds[name] = np.inf if end is None else self._quoted(outer(self._rounded(end), x))
         return bounds | {"smallest_tried": x <= self._rounded(self.curve.rungs[0])}
 
     def _pilot_variance(self, point: Point, row: dict[str, Any]) -> float:
-        self.runner.begin("Refitting to halves of the pilot")
+        self.runner.begin("refitting to halves of the pilot")
         refits = [replace(point, purpose="refit", refit=k) for k in range(REFITS)]
         self.runner.extend(dict.fromkeys(refits, self.replicates // REFITS))
         powers = pd.DataFrame({one.refit: self.runner.scores(one)["power"] for one in refits})

@@ -48,9 +48,13 @@ class Results:
 
     @cached_property
     def chosen(self) -> list[int]:
-        """For each method and effect, the cheapest design, or else the first to reach the power."""
-        table = self.answers.assign(misses=~self._reaches(self.answers))
-        order = table.sort_values(["misses", *table.columns.intersection(["cost"])], kind="stable")
+        """For each method and effect, the cheapest design, or else the first to reach the power.
+
+        Where none does, it is the one that comes closest.
+        """
+        shortfall = (2 - self.answers["power"]).mask(self._reaches(self.answers), 0)
+        table = self.answers.assign(shortfall=shortfall)
+        order = table.sort_values(["shortfall", *table.filter(["cost"])], kind="stable")
         return sorted(order.groupby(self._aims, dropna=False).head(1).index)
 
     def methods_text(self, position: int) -> tuple[str, list[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from simlib.campaign.summary import TOLERATED
-from simlib.config.power import Question
+from simlib.config.power import SAFER_METHOD, Question
 from simlib.power import answer as status
 from simlib.report.words import counted, listed, with_error
 
@@ -76,7 +76,7 @@ def change(question: Question, row: Row) -> str:
         high = f"over {row['largest_tried']:.3g}" if math.isinf(high) else f"{high:g}"
         interval = f" (95% interval {row[f'{name}_low']:g} to {high})"
     if question.by_fold_change:
-        return "a change" if math.isnan(size) else f"a {size:g}-fold change{interval}"
+        return "a change" if math.isnan(size) else f"a fold change of {size:g}{interval}"
     kind = "assumed effect" if question.glv else "listed changes"
     kind = "shrunken pilot effects" if question.group else kind
     is_plain = math.isnan(size) or (size == 1 and not interval)
@@ -121,7 +121,7 @@ def _size_interval(row: Row) -> str:
 
 
 def _refusal(question: Question, row: Row) -> str:
-    label, target = question.test.label, f"{100 * question.power:g}% power"
+    target = f"{100 * question.power:g}% power"
     if question.unknown == "effect":
         unit = "a fold change of" if question.by_fold_change else "an effect scale of"
         where = f"{unit} {row['tried']:.3g} in {row['n_samples']:,.0f} participants"
@@ -143,16 +143,20 @@ def _refusal(question: Question, row: Row) -> str:
     else:
         rate = with_error(row["null_rejection"], row["null_rejection_se"], 3)
         problem = f"reports a finding at a rate of {rate} when nothing has changed"
-    return f"No number can be given {aim}. At {where}, {label} {problem}. Choose another method."
+    advice = "Choose another method."
+    if question.test.level == "taxon" and question.method != SAFER_METHOD:
+        advice = f"Try the method {SAFER_METHOD}, which is slower."
+    return f"No number is given for a study {aim}. At {where}, the method {problem}. {advice}"
 
 
 def _obstacles(question: Question, row: Row) -> str:
-    text = ""
+    text, advice = "", "Plan for a larger effect, or raise max_samples."
+    if question.unknown == "effect":
+        advice = "Plan for more participants."
     if question.test.level == "taxon":
         if (lost := 1 - row["power"] / max(row["power_tested"], 1e-9)) > 0.1 and row["power"]:
             text += f" There, about {lost:.0%} of changed taxa fall under the prevalence filter."
+            advice = "Sequence deeper, lower min_prevalence, or plan for commoner taxa."
         if row["verdict"] == status.INFLATED:
             text += f" The FDR is inflated there too: {with_error(row['fdr'], row['fdr_se'], 3)}."
-    if question.unknown == "effect":
-        return f"{text} Plan for more participants."
-    return f"{text} Plan for a larger effect or commoner taxa, or raise max_samples."
+    return f"{text} {advice}"

@@ -1,0 +1,26 @@
+import pandas as pd
+import pytest
+
+from simlib.config.power import PowerSettings
+from simlib.power.answer import answer
+from simlib.power.cross_section import CrossSection
+
+
+@pytest.fixture(scope="session")
+def plan(table):
+    """The population and the question for these settings, on the generated table."""
+
+    def make(counts=table, metadata=None, **settings):
+        (question,) = PowerSettings.parse(settings).questions()
+        metadata = pd.DataFrame(index=counts.index) if metadata is None else metadata
+        return CrossSection(counts, metadata, question, 1), question
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def ask(plan):
+    def run(cores=1, **settings):
+        return answer(*plan(**settings), 1, cores)
+
+    return run

@@ -1,0 +1,119 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from simlib import diversity
+from simlib.campaign.dataset import replicates
+from simlib.da import METHODS, run
+from simlib.power.answer import answer
+from simlib.report.power.sentences import sentence
+
+SEARCH = {"fold_change": 4, "n_changed": 4, "pool": 20, "replicates": 96}
+
+
+def row_of(found):
+    return found.answers.to_dict("records")[0]
+
+
+def fresh(population, n, effect, count):
+    source = population.source(n, effect)
+    return (one.dataset for one in replicates(source, range(count), 99, "test"))
+
+
+@pytest.fixture(scope="module")
+def searched(ask):
+    return ask(**SEARCH)
+
+
+def test_fresh_studies_of_the_recommended_size_reach_the_power(searched, plan):
+    row, shares = row_of(searched), []
+    assert row["n_samples_low"] < row["n_samples"] < row["n_samples_high"]
+    assert row["n_cases"] == row["n_controls"] == row["n_samples"] / 2
+    for data in fresh(plan(**SEARCH)[0], row["n_samples"], np.log(4), 100):
+        result = run(data.tested, data.metadata, method="lm-clr", variable="X1", fdr=0.1)
+        shares.append(data.truth["causal"][result.index[result["discovery"]]].sum() / 4)
+    assert np.mean(shares) == pytest.approx(0.8, abs=0.08)
+
+
+def test_the_strata_add_up_to_the_whole(searched):
+    for _, bands in searched.strata.groupby("by"):
+        assert bands["changed"].sum() == pytest.approx(4)
+        assert bands["changed"] @ bands["power"] / 4 == pytest.approx(row_of(searched)["power"])
+
+
+def test_the_smallest_effect_at_that_size_is_the_one_it_was_found_for(searched, ask):
+    n = row_of(searched)["n_samples"]
+    row = row_of(ask(**SEARCH | {"fold_change": [], "n_samples": n}))
+    assert row["fold_change_low"] < row["fold_change"] < row["fold_change_high"]
+    assert row["fold_change"] == pytest.approx(4, rel=0.25)
+
+
+@pytest.mark.slow
+def test_cores_change_nothing(searched, ask):
+    for name, table in vars(ask(cores=2, **SEARCH)).items():
+        pd.testing.assert_frame_equal(table, getattr(searched, name), check_exact=True)
+
+
+def test_shannon_power_is_that_of_statsmodels(plan):
+    from statsmodels.stats.power import TTestIndPower
+
+    asked = {"method": "shannon", "taxa": ["t0", "t1"], "fold_change": 2.5, "n_samples": 60}
+    population, question = plan(**asked, case_share=1 / 3)
+    population.has_pilot = False  # the interval is not at issue
+    row = row_of(answer(population, question, 1))
+    (large,) = fresh(population, 12_000, question.effect, 1)
+    index = pd.Series(diversity.shannon(large.counts)).groupby(large.metadata["X1"].to_numpy())
+    # Student's test pools the variances, whereas the difference has each group's own.
+    d = abs(index.mean().diff().iloc[1]) / np.sqrt(index.var() @ [2 / 3, 1 / 3])
+    assert row["implied_effect"] == pytest.approx(d, abs=0.06)
+    assert 0.3 < row["power"] < 0.9
+    assert row["power"] == pytest.approx(TTestIndPower().power(d, 20, 0.05, 2), abs=0.06)
+    assert row["null_rejection"] == pytest.approx(0.05, abs=0.035)
+
+
+def test_drop_outs_are_recruited_but_not_analysed(ask):
+    quick = SEARCH | {"replicates": 32, "case_share": 0.25}
+    lossy, whole = (row_of(ask(**quick, n_samples=n, dropout=d)) for n, d in ((80, 0.5), (40, 0)))
+    assert (lossy["n_cases"], lossy["n_controls"], lossy["n_analysed"]) == (20, 60, 40)
+    assert lossy["power"] == whole["power"]
+
+
+def test_an_unreached_target_gives_no_number(plan):
+    population, question = plan(fold_change=1.1, max_samples=30, replicates=32)
+    row = row_of(answer(population, question, 1))
+    assert row["status"] == "not reached"
+    assert np.isnan(row["n_samples"])
+    assert sentence(question, row).startswith("80% power is not reached up to 30 participants")
+
+
+def test_a_changed_taxon_under_the_filter_is_missed(table, ask):
+    rare = (table > 0).mean().loc[lambda share: share > 0].idxmin()
+    found = ask(taxa={"t2": 30, rare: 0.01}, n_samples=100, replicates=32, min_prevalence=0.5)
+    assert (row_of(found)["power"], row_of(found)["power_tested"]) == (0.5, 1)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "status", "words"),
+    [
+        (lambda result: result.assign(q=result["p"] / 5), "inflated", "does not hold its FDR"),
+        (lambda result: result.iloc[1:], "too many failures", "lacks the taxa"),
+    ],
+)
+def test_a_faulty_method_gives_no_number(plan, monkeypatch, spoil, status, words):
+    sound = METHODS["lm-clr"]
+    faulty = replace(sound, test=lambda *data, **rest: spoil(sound.test(*data, **rest)))
+    monkeypatch.setattr("simlib.da.linear_models.CLR", faulty)
+    population, question = plan(**SEARCH | {"replicates": 32, "max_samples": 60})
+    row = row_of(answer(population, question, 1))
+    assert row["status"] == status
+    assert np.isnan(row["n_samples"])
+    assert words in sentence(question, row)
+
+
+def test_implanting_reveals_no_taxon(plan):
+    population, _ = plan(taxa=["t40"], fold_change=100)
+    (data,) = fresh(population, 2000, np.log(100), 1)
+    prevalence = (data.counts["t40"] > 0).groupby(data.metadata["X1"]).mean()
+    assert prevalence[1] == pytest.approx(prevalence[0], abs=0.06)

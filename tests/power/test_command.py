@@ -1,0 +1,110 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+import simlib
+from simlib.cli import app
+from simlib.config.study import Study
+
+QUICK = "--n-changed 4 --pool 20 --replicates 32 --cores 1"
+
+
+@pytest.fixture
+def command(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table.to_csv("pilot.tsv", sep="\t")
+    table.head(5).to_csv("five.tsv", sep="\t")
+    sites = pd.DataFrame({"site": list("abcd") * 20}, index=table.index)
+    sites.to_csv("metadata.tsv", sep="\t")
+    return lambda line: CliRunner().invoke(app, ["power", *line.split()], catch_exceptions=False)
+
+
+def read(path):
+    return pd.read_csv(path, sep="\t")
+
+
+def test_from_a_table_to_the_cheapest_design_and_its_paragraph(command, tmp_path):
+    line = "--fold-change 6 --reads 300 --reads 9000 --cost-per-sample 10 --cost-per-read 0.01"
+    result = command(f"pilot.tsv {line} {QUICK} --dropout 0.2 --max-samples 200 -o out")
+    answers = read("out/answers.tsv")
+    assert list(answers["cost"]) == list(answers["n_samples"] * [13, 100])
+    best = answers.loc[answers["cost"].idxmin()]
+    assert list(answers["cheapest"]) == list(answers["depth"] == best["depth"])
+    interval = f"{best['n_samples_low'] / 2:.0f} to {best['n_samples_high'] / 2:.0f}"
+    text = (tmp_path / "out/methods.txt").read_text()
+    for said in (result.stdout, text):
+        assert f"{best['n_cases']} per group (95% interval {interval}) gives 80% power" in said
+    assert "pilot's own uncertainty" in text
+    assert "[3] Shao" in text
+    assert (tmp_path / "out/figures/study-map-1.png").exists()
+
+    command(f"pilot.tsv --fold-change 6 --n-samples 20 {QUICK} -o out")
+    assert list(read("out/summary.tsv")["n_samples"]) == [20]
+    assert not (tmp_path / "out/figures/study-map-1.png").exists()
+
+
+@pytest.mark.slow
+def test_an_inflated_default_gives_way_to_the_safer_method(command):
+    # Log ratios to the mean fail when many taxa move the same way.
+    command("pilot.tsv --fold-change 8 --share-up 1 --pool 20 --n-samples 100 --replicates 32")
+    answers = read("power/answers.tsv")
+    assert answers[["method", "status"]].to_numpy().tolist() == [
+        ["lm-clr", "inflated"],
+        ["locom", "answered"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("pilot.tsv --fold-change 1", "--fold-change: A fold change of 1 is no change"),
+        ("pilot.tsv --fold-change -2", "plain ratio"),
+        ("pilot.tsv", "Give a fold change"),
+        ("five.tsv --fold-change 2", "pilot has 5 samples"),
+        ("pilot.tsv --fold-change 2 --method lindaa", "Did you mean 'linda'"),
+        ("pilot.tsv --fold-change 2 --n-changed 60", "fewer than 60 taxa"),
+        ("pilot.tsv --fold-change 2 --taxon t99", "no reads of 't99'"),
+        ("pilot.tsv --fold-change 2 --simulator implant", "no more samples than the pilot"),
+        ("pilot.tsv --fold-change 2 --n-samples 20 --case-share 0.1", "too few to analyse"),
+        ("pilot.tsv --group site", "must come from a metadata file"),
+        ("pilot.tsv --metadata metadata.tsv --group sight", "Unknown metadata column 'sight'"),
+        ("pilot.tsv --metadata metadata.tsv --group site", "must have two values"),
+        ("pilot.tsv --metadata metadata.tsv --group site --fold-change 2", "does not go with"),
+    ],
+)
+def test_bad_input_is_refused_before_any_simulation(command, tmp_path, monkeypatch, line, message):
+    monkeypatch.delattr("simlib.power.runner.Experiment.run")
+    with pytest.raises(simlib.InputError, match=message):
+        command(line)
+    assert not (tmp_path / "power").exists()
+
+
+def test_a_file_of_the_users_is_not_replaced(command, tmp_path):
+    (tmp_path / "summary.tsv").write_text("mine")
+    with pytest.raises(simlib.InputError, match="already holds"):
+        command("pilot.tsv --fold-change 2 -o .")
+
+
+@pytest.mark.parametrize("name", ["power.yaml", "power-glv.yaml"])
+def test_the_examples_load_and_survive_a_job(name):
+    file = simlib.snakefile().parent / "config" / name
+    for plan in Study.parse(yaml.safe_load(file.read_text()), file.parent).power.values():
+        for question in plan.questions():
+            assert question.parse(question.plain()) == question
+        assert plan.parse(plan.plain()).questions() == plan.questions()
+
+
+@pytest.mark.slow
+def test_the_workflow_gives_the_commands_table(command, tmp_path):
+    plan = {"fold_change": 4, "n_samples": [20, 40], "n_changed": 4, "pool": 20, "replicates": 32}
+    config = {"templates": {"pilot": {"table": "pilot.tsv"}}, "power": {"study": plan}}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    run = [sys.executable, "-c", "from simlib.cli import main; main()", "run", "config.yaml", "-c1"]
+    subprocess.run(run, check=True, capture_output=True)
+    command(f"pilot.tsv --fold-change 4 --n-samples 20 --n-samples 40 {QUICK}")
+    pd.testing.assert_frame_equal(read("results/power/summary.tsv"), read("power/summary.tsv"))
+    assert "For a proposal" in (tmp_path / "results/report.html").read_text()
