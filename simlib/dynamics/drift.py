@@ -17,8 +17,9 @@ from simlib.arrays import Bools, Floats, Ints
 from simlib.dynamics.system import System
 
 MAX_TRIALS = 1000
-# The most that a log abundance may move in one substep: beyond it `_logistic` loses digits.
-_MAX_CHANGE = 20.0
+# The most that a log abundance may move in one substep. A larger fall costs `_logistic` digits, and
+# in a larger rise an invader can take over after the midpoint, unseen by the error estimate.
+_MAX_FALL, _MAX_RISE = 20.0, 3.0
 
 # Single precision halves the cost of large products. It errs by about 1e-7 of the largest term.
 _SINGLE_FROM_SIZE, _SINGLE_FROM_TOLERANCE = 128, 1e-3
@@ -155,8 +156,8 @@ class Drift:
         trend *= abundance > 0
         error = np.abs(trend, out=trend).max(axis=1) * step**2 / 2
         error[np.isnan(error)] = np.inf
-        if not max(change.max(), -change.min()) < _MAX_CHANGE:
-            error[~(np.abs(change).max(axis=1) < _MAX_CHANGE)] = np.inf
+        if not (change.max() < _MAX_FALL and change.min() > -_MAX_RISE):
+            error[~((change < _MAX_FALL) & (change > -_MAX_RISE)).all(axis=1)] = np.inf
         return change, error
 
     def _try_fed(

@@ -68,6 +68,13 @@ def test_random_communities_stay_positive_and_near_a_tight_solution(size):
     assert (np.abs(found - exact).sum(axis=1) / (found + exact).sum(axis=1)).max() < 3e-4
 
 
+def test_a_fast_invader_does_not_slip_through_a_long_step():
+    growth, matrix = np.array([15, 0]), np.array([[-15, -3], [0, 0]])
+    starts = np.c_[np.logspace(-12, -3, 15), np.ones(15)]
+    found = System.from_arrays(growth, matrix).simulate(starts, [0, 3], dt=1).absolute
+    assert_allclose(found, [solved_glv(growth, matrix, z, [0, 3]) for z in starts], rtol=0.02)
+
+
 def test_each_individual_follows_its_own_growth_rates_and_interactions():
     rng = np.random.default_rng(1)
     growth, matrices = (
