@@ -3,6 +3,8 @@
 Both get the same random communities. Time is for 100 individuals at 100 time points, with noise and
 100,000 reads a sample, up to absolute abundances, proportions and reads in memory. Error is the
 mean Bray-Curtis distance of noiseless runs from a tight ODE solution, at the last time point.
+Imports and compilation are in neither time. From 128 taxa up, simlib's matrix products are in
+single precision, in the timed runs and in those for the error alike.
 """
 
 import contextlib

@@ -72,8 +72,8 @@ def simulate(
     if (sizes is None) == (folder is None) or (node_names and not sizes):
         raise InputError("Give either the SIZES of random nodes, such as 10,15, or a --folder.")
     if sizes is not None:
-        each = sizes.split(",")
-        names = node_names.split(",") if node_names else [f"n{k}" for k in range(len(each))]
+        each = _listed(sizes)
+        names = _listed(node_names) if node_names else [f"n{k}" for k in range(len(each))]
         if not len(set(names)) == len(names) == len(each):
             raise InputError(f"--node-names must give {len(each)} different names: one a size.")
         study["nodes"] = {name: {"size": size} for name, size in zip(names, each, strict=True)}
@@ -84,7 +84,7 @@ def simulate(
     elif cases:
         raise InputError("--case-node and --effect-size need a --case-fraction above 0.")
     study |= {
-        "times": times and times.split(","),
+        "times": times and _listed(times),
         "random": {k: given[k] for k in ("connectance", "sd", "correlation", "self_limitation")},
         "individual_spread": {"growth_sd": growth_sd, "interaction_sd": interaction_sd},
         "cluster_spread": {
@@ -123,12 +123,12 @@ def infer(
 
     given = dict(locals())
     pilot = {key: given[key] for key in PilotSettings.model_fields}
-    pilot["inputs"] = inputs.split(",") if inputs else []
+    pilot["inputs"] = _listed(inputs) if inputs else []
     if penalties is not None:
         if penalties.count(",") != 2:
             raise InputError("--penalties takes three numbers, such as 2.25,9,0.25.")
         pilot["penalties"] = dict(
-            zip(PenaltySettings.model_fields, penalties.split(","), strict=True)
+            zip(PenaltySettings.model_fields, _listed(penalties), strict=True)
         )
     settings = GlvSettings.parse({"nodes": {"taxa": {"pilot": PilotSettings.parse(pilot)}}})
     _write("study", settings, seed, output, simulate=False)
@@ -150,6 +150,10 @@ def run(config: Path, output: Output = Path("glv-studies")) -> None:
     study = Study.parse(values, config.parent)
     for name, settings in study.glv.items():
         _write(name, settings, study.seed, output / name)
+
+
+def _listed(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",")]
 
 
 def _write(name: str, settings: Any, seed: int, output: Path, simulate: bool = True) -> None:

@@ -83,7 +83,8 @@ def trajectories(study: Study, show: str, name: str) -> Plate:
         frame = study.metadata.filter(["subject", "group", "cluster", "time"])
         frames.append(frame := frame.assign(node=node, pc1=scores[:, 0], pc2=scores[:, 1]))
         drawn = frame[frame["subject"].isin(frame["subject"].unique()[:_MOST_PATHS])]
-        for _, path in drawn.groupby("subject"):
+        drawn = drawn.sort_values(kind or "subject", kind="stable")  # the legend's order
+        for _, path in drawn.groupby("subject", sort=False):
             level = path[kind or "subject"].iloc[0]
             look = style.nth_look(levels.index(level))
             label = level if len(levels) <= _NAMED else None
