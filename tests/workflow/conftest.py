@@ -91,9 +91,14 @@ def write_study(table):
 
 
 @pytest.fixture(scope="session")
-def assert_undisturbed(once, run, write_study):
-    """Check that a folder holds the files of a plain local run of the small study, and no more."""
-    expected = once("undisturbed", lambda folder: run(write_study(folder), "config.yaml", "-c1"))
+def undisturbed(once, run, write_study):
+    """The folder of a plain local run of the small study."""
+    return once("undisturbed", lambda folder: run(write_study(folder), "config.yaml", "-c1"))
+
+
+@pytest.fixture(scope="session")
+def assert_undisturbed(undisturbed):
+    """Check that a folder holds that run's results, and nothing left over."""
 
     def files(folder):
         found = (file.relative_to(folder) for file in folder.glob("results/**/*") if file.is_file())
@@ -108,12 +113,12 @@ def assert_undisturbed(once, run, write_study):
         frame = pd.read_parquet(file) if file.suffix == ".parquet" else pd.read_csv(file, sep="\t")
         return frame.drop(columns=frame.filter(like="seconds"))
 
-    def assert_undisturbed(folder, exact=True):
-        assert files(folder) == files(expected)
-        for file in files(expected):
+    def assert_undisturbed(folder):
+        assert files(folder) == files(undisturbed)
+        for file in files(undisturbed):
             if file.suffix in (".tsv", ".parquet") and "figures" not in file.parts:
-                frames = read(folder / file), read(expected / file)
-                pd.testing.assert_frame_equal(*frames, check_exact=exact, obj=str(file))
+                frames = read(folder / file), read(undisturbed / file)
+                pd.testing.assert_frame_equal(*frames, check_exact=True, obj=str(file))
         assert not [*folder.glob(".snakemake/locks/*"), *folder.glob("results/work/runs/*")]
 
     return assert_undisturbed

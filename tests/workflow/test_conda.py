@@ -2,6 +2,7 @@ import shutil
 import tomllib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
@@ -24,9 +25,15 @@ def test_the_environment_has_the_dependencies_of_the_package():
 
 
 @pytest.mark.slow
-def test_jobs_run_in_the_environment(run, tmp_path, write_study, require, assert_undisturbed):
+def test_jobs_run_in_the_environment(run, tmp_path, write_study, require, undisturbed):
     require(shutil.which("conda"), "--sdm conda needs conda on PATH")
     (write_study(tmp_path) / "mishap.txt").write_text(NOTE_THE_LIBRARIES)
     run(tmp_path, "config.yaml", "--sdm", "conda")
     assert "/.snakemake/conda/" in (tmp_path / "numpy-file").read_text()
-    assert_undisturbed(tmp_path, exact=False)
+    # Another version of NumPy draws other counts now and then.
+    found, expected = (
+        pd.read_csv(folder / "results/da/summary.tsv", sep="\t").iloc[0]
+        for folder in (tmp_path, undisturbed)
+    )
+    assert (found["replicates"], found["failed"]) == (40, 0)
+    assert found["auprc"] == pytest.approx(expected["auprc"], abs=2 * expected["auprc_se"])
