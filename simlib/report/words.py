@@ -16,11 +16,9 @@ def counted(number: int, noun: str) -> str:
 def with_error(mean: float, error: float, digits: int = 2) -> str:
     if math.isnan(mean):
         return "\N{EN DASH}"
-    if math.isnan(error):
-        return f"{mean:.{digits}f}"
-    # An error is never shown as zero unless it is.
-    digits += 0 < error < 0.5 * 10**-digits
-    return f"{mean:.{digits}f} ± {error:.{digits}f}"
+    # A small error is rounded up, since ± 0.00 would claim that there is none.
+    margin = f" ± {max(error, 10**-digits):.{digits}f}" if error > 1e-12 else ""
+    return f"{mean:z.{digits}f}{margin}"
 
 
 def setting(value: object) -> str:

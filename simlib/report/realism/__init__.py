@@ -10,8 +10,9 @@ from simlib.realism.evidence import Tables
 from simlib.realism.ordination import VIEWS
 from simlib.realism.summary import LEVEL
 from simlib.report.realism import distributions, findings, held_out, kept, ordinations
-from simlib.report.realism.study import TemplateResults, listing
+from simlib.report.realism.study import TemplateResults
 from simlib.report.section import Heading, Item, Paragraph, Section, Table
+from simlib.report.words import listed
 
 _CITATIONS = (
     "Anderson MJ (2001). A new method for non-parametric multivariate analysis of variance. "
@@ -64,7 +65,7 @@ def _held_out(results: TemplateResults) -> Iterator[Item]:
     if unranked := [
         each.label for each in results.simulators.values() if each.model_class.reuses_samples
     ]:
-        yield Paragraph(f"Not ranked, for reusing real samples: {listing(unranked)}.")
+        yield Paragraph(f"Not ranked, for reusing real samples: {listed(unranked)}.")
     yield held_out.giveaway_summaries(results)
     for title, text in findings.giveaways(results):
         yield Paragraph(text, title)

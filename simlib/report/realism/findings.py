@@ -10,7 +10,8 @@ from simlib.realism.detection import SUMMARIES
 from simlib.realism.ranking import LEAST_NOVELTY, MARGIN, auc_difference
 from simlib.realism.summary import LEVEL
 from simlib.report.realism.held_out import detected, halves_differ, telling_taxa
-from simlib.report.realism.study import TemplateResults, listing, with_error
+from simlib.report.realism.study import TemplateResults
+from simlib.report.words import listed, with_error
 
 
 def findings(results: TemplateResults) -> list[str]:
@@ -36,10 +37,6 @@ def recommendation(results: TemplateResults) -> str:
         text = f"For {results.name}, only {results.label(name)} was ranked ({scores})."
     else:
         text = f"For {results.name}, use {results.label(name)} ({scores})."
-    if tied:
-        text += f" The AUC does not separate it from {listing(tied)}, and its novelty is nearest 1."
-    elif len(ranking) > 1 and not ranking["too_close"].iloc[1]:
-        text += f" Next is {results.label(ranking.index[1])}, at AUC {ranking['auc'].iloc[1]:.2f}."
     if halves_differ(results):
         floor = results.ranking.loc[COPY, "auc"]
         text += f" Two real halves of this table differ too: their AUC is {floor:.2f}."
@@ -48,8 +45,12 @@ def recommendation(results: TemplateResults) -> str:
         text += f" A random forest still tells its samples from unseen real ones {how}."
     else:
         text += " A random forest cannot clearly tell its samples from unseen real ones."
+    if tied:
+        text += f" The AUC does not separate it from {listed(tied)}, and its novelty is nearest 1."
+    elif len(ranking) > 1 and not ranking["too_close"].iloc[1]:
+        text += f" Next is {results.label(ranking.index[1])}, at AUC {ranking['auc'].iloc[1]:.2f}."
     if close := [results.label(other) for other in ranking.index[ranking["too_close"]]]:
-        text += f" Ranked last for staying too close to the training samples: {listing(close)}."
+        text += f" Ranked last for staying too close to the training samples: {listed(close)}."
     return text
 
 
@@ -67,7 +68,7 @@ def _paper_tests(results: TemplateResults) -> str:
     )
     halves = results.published("real_halves")
     if unfair := [f"“{TESTS[test]}”" for test in halves.query("2 * rejected > replicates")["test"]]:
-        text += f" Even two real halves of the table mostly fail {listing(unfair)}."
+        text += f" Even two real halves of the table mostly fail {listed(unfair)}."
     return text
 
 
@@ -89,7 +90,7 @@ def giveaways(results: TemplateResults) -> Iterator[tuple[str, str]]:
     summaries = results.published("giveaway_summaries")
     for name in detected(results):
         taxa = list(telling_taxa(results, name)["label"][:3])
-        text = f"The taxa that give it away most are {listing(taxa)}."
+        text = f"The taxa that give it away most are {listed(taxa)}."
         own = summaries[summaries["simulator"] == name].nlargest(3, "importance")
         faults = [fault for _, row in own.iterrows() if (fault := _fault(row))]
         row = results.ranking.loc[name]

@@ -7,8 +7,9 @@ from simlib.realism import COPY
 from simlib.realism.detection import SUMMARIES, TREES
 from simlib.realism.ranking import LEAST_NOVELTY, MARGIN, clearly_above
 from simlib.report import style
-from simlib.report.realism.study import TemplateResults, with_error
+from simlib.report.realism.study import TemplateResults
 from simlib.report.section import Plate, Table
+from simlib.report.words import with_error
 
 _TAXA_SHOWN = 5
 
@@ -150,5 +151,5 @@ def giveaway_taxa(results: TemplateResults) -> Table:
         "Arrows lead from real to simulated. Where the figures agree, the fault is in the shape of "
         "the taxon's distribution or in how it varies with other taxa.",
         pd.DataFrame(rows),
-        folded=len(rows) > 4 * _TAXA_SHOWN,
+        folded=len(rows) > 2 * _TAXA_SHOWN,
     )

@@ -16,8 +16,9 @@ from matplotlib.ticker import (
 
 from simlib.realism.properties import CORRELATED_TAXA, PROPERTIES
 from simlib.report import style
-from simlib.report.realism.study import TemplateResults, with_error
+from simlib.report.realism.study import TemplateResults
 from simlib.report.section import Plate, Table
+from simlib.report.words import with_error
 
 _DOTS = {"s": 4, "linewidths": 0, "alpha": 0.6, "rasterized": True}
 

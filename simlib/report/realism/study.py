@@ -58,18 +58,6 @@ class TemplateResults:
         return self.look(name)["color"]
 
 
-def listing(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
-def with_error(mean: float, error: float, digits: int = 2) -> str:
-    if pd.isna(mean):
-        return "undefined"
-    # A small error is rounded up, since ± 0.00 would claim that there is none.
-    margin = f" ± {max(error, 10**-digits):.{digits}f}" if error > 1e-12 else ""
-    return f"{mean:z.{digits}f}{margin}"
-
-
 def label_edges(axes: dict[str, Any], x: str, y: str) -> None:
     """Label the panels of a block that have none below them, or none to their left."""
     panels = list(axes.values())
