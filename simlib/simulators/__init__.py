@@ -67,7 +67,7 @@ def load_model(path: str | Path) -> Model:
     model_class = SIMULATORS[name]
     try:
         return model_class.from_fields(fields)
-    except (KeyError, TypeError):
+    except InputError as error:
         raise InputError(
-            f"{path} does not hold the parameters of a {name} model. Fit the model again."
+            f"{path} does not hold the parameters of a {name} model: {error} Fit the model again."
         ) from None

@@ -30,6 +30,7 @@ class DirichletMultinomial(Model):
     )
     abundance_moves_prevalence = True
     supports_subjects = True
+    per_taxon_fields = ("alpha",)
 
     alpha: Floats
     # False when the counts are no more variable than multinomial ones, or the search ran out.

@@ -67,13 +67,18 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Model(ABC):
-    """A fitted simulator: a frozen dataclass of arrays and scalars, which is all that is saved."""
+    """A fitted simulator: a frozen dataclass of arrays and scalars, which is all that is saved.
+
+    Files of earlier releases must still open, so a new field needs a default.
+    """
 
     name: ClassVar[str]
     label: ClassVar[str]  # the name in figures
     citation: ClassVar[str]
     departures: ClassVar[str] = ""  # where it differs from the original program, for the report
     abundance_moves_prevalence: ClassVar[bool]
+    # A deeper sample gives rare taxa a greater share, which sequencing does not.
+    depth_moves_abundance: ClassVar[bool] = False
     supports_presence_effects: ClassVar[bool] = False
     supports_subjects: ClassVar[bool] = False
     supports_richness: ClassVar[bool] = False
@@ -83,6 +88,7 @@ class Model(ABC):
     # Realism tests that it passes by construction, which are no evidence in its favour.
     matches_by_construction: ClassVar[tuple[str, ...]] = ()
     max_taxa: ClassVar[int] = 1_000_000
+    per_taxon_fields: ClassVar[tuple[str, ...]] = ()  # their length is checked in a saved file
 
     template: Template
 
@@ -221,6 +227,14 @@ class Model(ABC):
 
     @classmethod
     def from_fields(cls, saved: dict[str, Any]) -> Self:
+        """Raises `InputError` unless the saved fields are those of this class."""
+        expected = {f"template.{f.name}": f for f in fields(Template)}
+        expected |= {f.name: f for f in fields(cls) if f.name != "template"}
+        storage.check_fields(saved, expected)
+        by_taxon = ("template.taxa", "template.mean_abundance", "template.prevalence")
+        for name in (*by_taxon, *cls.per_taxon_fields):
+            if saved[name].shape != (saved["template.taxa"].size,):
+                raise InputError(f"{name!r} does not have one value for each taxon.")
         summary = {f.name: saved.pop(f"template.{f.name}") for f in fields(Template)}
         return cls(Template(**summary), **saved)
 

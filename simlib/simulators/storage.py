@@ -2,12 +2,14 @@
 
 import zipfile
 import zlib
+from collections.abc import Mapping
+from dataclasses import MISSING, Field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from simlib.errors import InputError
+from simlib.errors import InputError, some
 from simlib.io.atomic import replacing
 
 FORMAT_VERSION = 1
@@ -44,3 +46,17 @@ def read(path: str | Path) -> tuple[str, dict[str, Any]]:
             f"{path} is not a simlib model file, or is cut short or damaged. "
             "Fit the model and save it again."
         ) from None
+
+
+def check_fields(saved: Mapping[str, Any], expected: Mapping[str, Field[Any]]) -> None:
+    """Refuse fields that are missing, unknown, or not the number or array that a class declares."""
+    needed = [name for name, field in expected.items() if field.default is MISSING]
+    if missing := [name for name in needed if name not in saved]:
+        raise InputError(f"it lacks {some(missing)}.")
+    if extra := [name for name in saved if name not in expected]:
+        raise InputError(f"it has the unknown fields {some(extra)}.")
+    for name, value in saved.items():
+        is_array = expected[name].type not in (bool, int, float)
+        kinds = "U" if name == "template.taxa" else "biuf"
+        if isinstance(value, np.ndarray) != is_array or np.asarray(value).dtype.kind not in kinds:
+            raise InputError(f"{name!r} has the wrong type.")

@@ -58,7 +58,15 @@ def test_other_and_damaged_files_are_refused(saved, damage):
         ({"format_version": None}, "not a simlib model file"),
         ({"alpha": np.array([{}], dtype=object)}, "not a simlib model file"),
         ({"simulator": "future"}, "Unknown simulator 'future'"),
-        ({"alpha": None}, "does not hold the parameters"),
+        ({"alpha": None}, "parameters of a dirichlet-multinomial model: it lacks 'alpha'"),
+        ({"template.depths": None}, "it lacks 'template.depths'"),
+        ({"beta": np.ones(50)}, "unknown fields 'beta'"),
+        ({"simulator": "midasim"}, "parameters of a midasim model: it lacks"),
+        ({"alpha": 1.0}, "'alpha' has the wrong type"),
+        ({"alpha": np.full(50, "x")}, "'alpha' has the wrong type"),
+        ({"converged": np.ones(2)}, "'converged' has the wrong type"),
+        ({"alpha": np.ones(49)}, "'alpha' does not have one value for each taxon"),
+        ({"template.prevalence": np.ones(3)}, "'template.prevalence' does not have one value"),
     ],
 )
 def test_foreign_archives_are_refused(saved, changes, message):

@@ -28,6 +28,7 @@ class Parametric(Midasim):
     )
     abundance_moves_prevalence = True
     supports_sample_means = True
+    per_taxon_fields = ("mu", "sigma", "q")
 
     mu: Floats
     sigma: Floats
