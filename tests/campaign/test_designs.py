@@ -6,6 +6,7 @@ import simlib
 from simlib.campaign import DESIGNS, Scenario, draw_dataset
 from simlib.campaign.dataset import replicates_of
 from simlib.campaign.realised import realised_by_replicate, realised_effects
+from simlib.simulators import SIMULATORS
 
 SMALLEST = {"random-taxa": {}, "named-taxa": {"taxa": {"t1": 1, "t4": -2}}}
 
@@ -149,3 +150,23 @@ def test_the_filter_keeps_a_taxon_at_exactly_its_threshold(model):
 def test_impossible_designs_are_refused(model, settings, message):
     with pytest.raises(simlib.InputError, match=message):
         draw_dataset(model, Scenario.parse(settings), 1)
+
+
+def test_a_named_taxon_that_is_always_present_cannot_change_its_prevalence(model):
+    always = str(model.template.taxa[model.template.prevalence == 1][0])
+    design = DESIGNS["named-taxa"].parse({"taxa": {always: 1}, "effect_on": "prevalence"})
+    with pytest.raises(simlib.InputError, match="odds of presence cannot change"):
+        draw_dataset(model, design, 1)
+
+
+def test_unequal_depths_are_refused_where_they_would_change_null_taxa():
+    with pytest.raises(simlib.InputError, match="null taxa would truly differ"):
+        Scenario(depth_ratio=4).check_simulator(SIMULATORS["midasim"])
+    Scenario(depth=5000).check_simulator(SIMULATORS["midasim"])
+
+
+@pytest.mark.parametrize("settings", [{"depth_ratio": 4}, {"variable": "continuous"}])
+def test_real_samples_can_be_thinned_but_not_deepened(settings):
+    Scenario(depth_ratio=0.25).check_simulator(SIMULATORS["implant"])
+    with pytest.raises(simlib.InputError, match="only thin it"):
+        Scenario(**{"depth_ratio": 0.25} | settings).check_simulator(SIMULATORS["implant"])

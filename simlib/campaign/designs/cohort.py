@@ -58,6 +58,17 @@ class Cohort(Design):
     def check_simulator(self, simulator: type[Model]) -> None:
         if self.effect_on == "prevalence" and not simulator.supports_presence_effects:
             raise InputError(f"{simulator.name} cannot plant effects on prevalence alone.")
+        if self.depth_ratio != 1 and simulator.depth_moves_abundance:
+            raise InputError(
+                f"{simulator.name} cannot serve a depth_ratio: its deeper samples give rare taxa a "
+                "greater share, so null taxa would truly differ. Use midasim-parametric."
+            )
+        deepens = self.depth_ratio > 1 or (self.depth_ratio < 1 and not self.two_groups)
+        if deepens and simulator.reuses_samples:
+            raise InputError(
+                f"{simulator.name} cannot read a real sample more deeply, only thin it. Give a "
+                "depth_ratio below 1, with a binary variable."
+            )
         if self.visits > 1 and not simulator.supports_subjects:
             raise InputError(f"{simulator.name} cannot simulate repeated measures (visits).")
 

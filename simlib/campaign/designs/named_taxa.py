@@ -23,6 +23,13 @@ class NamedTaxa(Cohort):
         if absent.any():
             names = some(np.array(list(self.taxa))[absent])
             raise InputError(f"The filtered template has no reads of {names}.")
+        certain = template.prevalence[columns] == 1
+        if self.effect_on == "prevalence" and certain.any():
+            names = some(np.array(list(self.taxa))[certain])
+            raise InputError(
+                f"Every sample of the template holds {names}, so their odds of presence cannot "
+                "change. Name other taxa, or put the effect on abundance."
+            )
         size = np.zeros(len(template.taxa))
         size[columns] += self.effect * np.array(list(self.taxa.values()))
         return size, np.zeros_like(size)

@@ -75,6 +75,8 @@ class RandomTaxa(Cohort):
             f"Its effect is {{effect}} ({self._effect_unit}), and a share of {{share_up}} of "
             "those taxa go up.",
         ]
+        if self.effect_on == "prevalence":
+            sentences.append("Taxa that every sample of the template holds are never drawn.")
         if self.confounder != "none":
             sentences.append(
                 "X2 changes the log abundance of {n_confounded} taxa by {confounder_effect}, and "
