@@ -38,11 +38,15 @@ class OwnMethod(Settings):
             if not re.fullmatch(r".+\.py:\w+", self.function):
                 raise InputError(f"Write the function as 'file.py:name', not {self.function!r}.")
             existing(self.function_file)
-        for word in self.command or []:
+            name = self.function.rpartition(":")[2]
+            if not re.search(rf"\b{name}\b|import \*".encode(), self.function_file.read_bytes()):
+                raise InputError(f"{self.function_file.name} has no function {name!r}.")
+        for position, word in enumerate(self.command or []):
             # Other braces are the command's own, as in `Rscript -e 'if (a) {b}'`.
             if (whole := PLACEHOLDER.fullmatch(word)) and whole[1] not in PLACEHOLDERS:
                 raise unknown("placeholder", whole[1], PLACEHOLDERS)
-            if re.fullmatch(r"[\w./-]+\.(R|r|py|sh|jl)", word) and not word.startswith("-"):
+            # The program itself may be a script on PATH, such as run_lefse.py.
+            if position and re.fullmatch(r"[\w./][\w./-]*\.(R|r|py|sh|jl)", word):
                 existing(self.folder / word)
         if self.command is not None and not self._passes("output"):
             raise InputError('The command needs the placeholder "{output}", in quotes.')

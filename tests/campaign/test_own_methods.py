@@ -67,6 +67,27 @@ def test_a_function_gets_its_arguments_and_may_answer_in_any_order(tmp_path, blo
     assert [file.name for file in declared.files()] == ["mine.py", "neighbour.py"]
 
 
+def test_a_sorted_result_keeps_its_taxa_whatever_their_column_is_called(tmp_path, block):
+    source = """
+        import pandas as pd
+
+        def run(counts, metadata, **rest):
+            result = pd.DataFrame({"OTU": counts.columns, "p": 0.5, "effect": counts.sum().values})
+            return result.sort_values("effect", ignore_index=True)
+    """
+    trials = trials_of(tmp_path, block[:1], {"mine.py": source}, function="mine.py:run")
+    assert_effects_are_column_sums(trials, block[:1])
+
+
+def test_a_misspelt_function_or_script_is_refused_before_any_data_set(tmp_path):
+    (tmp_path / "mine.py").write_text("def run_test(): ...")
+    with pytest.raises(simlib.InputError, match="has no function 'run'"):
+        OwnMethod.parse({"name": "mine", "function": "mine.py:run"}, tmp_path)
+    with pytest.raises(simlib.InputError, match=r"absent\.R"):
+        OwnMethod.parse({"name": "mine", "command": ["Rscript", "absent.R", "{output}"]}, tmp_path)
+    OwnMethod.parse({"name": "mine", "command": ["on_path.py", "{output}"]}, tmp_path)
+
+
 def test_each_fault_is_recorded_and_the_block_goes_on(tmp_path, block):
     source = f"""
         import os, time
@@ -131,7 +152,7 @@ def test_a_command_runs_in_the_configs_folder_with_no_shell(tmp_path, block):
         ("echo broken >&2; exit 2", "exit status 2. broken"),
         ("sleep 60", "time limit"),
         ("true", "without writing"),
-        ('printf "taxon,p\\n" > "$0"', "tab-separated"),
+        ('printf "taxon,p\\n" > "$0"', "lacks the taxa"),
     ],
 )
 def test_a_commands_failure_keeps_its_message(tmp_path, block, script, cause):

@@ -9,6 +9,7 @@ import pandas as pd
 from simlib.campaign.trials import MethodError
 from simlib.errors import some
 
+_VALUES = ("p", "q", "effect")
 _MISSING = ["", "NA", "NaN", "nan", "<NA>", "None"]
 _R_RESERVED = {
     *("if", "else", "repeat", "while", "function", "for", "next", "break", "in"),
@@ -21,18 +22,38 @@ def read_result(path: Path, taxa: Sequence[str]) -> pd.DataFrame:
     """The method's columns, indexed by taxon, with any IDs that R rewrote put back."""
     if not path.exists():
         raise MethodError("The method ended without writing its output file.")
-    result = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
+    with path.open("rb") as file:
+        header = file.readline().decode(errors="replace")
+    if not header.strip():
+        raise MethodError("The output file is empty, or lacks a header on its first line.")
+    # Those of write.csv and write.csv2, and the default of write.table, are taken too.
+    separator = next((mark for mark in "\t,; " if mark in header), "\t")
+    result = pd.read_csv(path, sep=separator, dtype=str, keep_default_na=False)
+    if not isinstance(result.index, pd.RangeIndex):  # R's row names, which have no header
+        result = result.reset_index()
     result.columns = result.columns.str.strip().str.lower()
-    if "taxon" not in result:
-        raise MethodError(
-            f"The result must be tab-separated with a column taxon. It has {some(result.columns)}."
-        )
-    result = result.set_index("taxon")
-    if set(result.index) != set(taxa):
-        original = dict(zip(names_in_r(taxa), taxa, strict=True))
-        if result.index.isin(original).all():
-            result = result.rename(index=original)
+    if repeated := [name for name in ("taxon", *_VALUES) if (result.columns == name).sum() > 1]:
+        raise MethodError(f"The result has several columns {some(repeated)}. Keep one.")
+
+    original = dict(zip(names_in_r(taxa), taxa, strict=True))
+    result = result.set_index("taxon" if "taxon" in result else _ids(result, {*taxa, *original}))
+    if set(result.index) != set(taxa) and result.index.isin(original).all():
+        result = result.rename(index=original)
     return result.mask(result.isin(_MISSING))
+
+
+def _ids(result: pd.DataFrame, known: set[str]) -> str:
+    """The one column that names taxa, whatever its header."""
+    found = [
+        str(name)
+        for name, values in result.items()
+        if name not in _VALUES and values.isin(known).all()
+    ]
+    if len(found) != 1:
+        raise MethodError(
+            f"The result needs a column taxon with the taxa's IDs. It has {some(result.columns)}."
+        )
+    return found[0]
 
 
 def names_in_r(names: Sequence[str]) -> list[str]:

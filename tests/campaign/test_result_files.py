@@ -1,0 +1,47 @@
+"""The table that a user's method writes, in the forms that R and pandas give it."""
+
+import numpy as np
+import pytest
+
+from simlib.campaign.own.exchange import read_result
+from simlib.campaign.trials import MethodError
+
+TAXA = ["1-a", "b; c, d"]
+
+
+def read(folder, text, taxa=TAXA):
+    (folder / "output.tsv").write_text(text, encoding="utf-8")
+    return read_result(folder / "output.tsv", taxa)
+
+
+FORMS = {
+    "write.table": '"taxon" "p"\n"1" "b; c, d" NA\n"2" "1-a" 0.25\n',
+    "write.table, row names": '"p"\t"effect"\n"b; c, d"\tNA\t1\n"1-a"\t0.25\t1\n',
+    "write.table, row names and p alone": '"p"\n"b; c, d"\tNA\n"1-a"\t0.25\n',
+    "write.csv": '"","taxon","p"\n"1","b; c, d",NA\n"2","1-a",2.5e-01\n',
+    "write.csv, rewritten row names": '"","p"\n"b..c..d",NA\n"X1.a",0.25\n',
+    "to_csv": ',p\n"b; c, d",\n1-a,0.25\n',
+    "to_csv, another header": "\tfeature\tP\n0\tb; c, d\t\n1\t1-a\t0.25\n",
+    "Windows": "\ufeffTaxon\tp\r\nb; c, d\tNA\r\n1-a\t0.25\r\n\r\n",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_common_forms_are_read(tmp_path, form):
+    p = read(tmp_path, FORMS[form]).loc[TAXA, "p"].astype(float)
+    np.testing.assert_array_equal(p, [0.25, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("p\n0.5\n0.5\n", "needs a column taxon"),
+        ("taxon\tp\tP\n1\t0.5\t0.1\n", "several columns 'p'"),
+        # Row numbers look like these taxa's IDs, so either column could name them.
+        (",feature,p\n1,2,0.5\n2,1,0.1\n", "needs a column taxon"),
+    ],
+)
+def test_other_files_are_refused_with_the_cause(tmp_path, text, cause):
+    with pytest.raises(MethodError, match=cause):
+        read(tmp_path, text, ["1", "2"])
