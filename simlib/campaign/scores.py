@@ -45,6 +45,7 @@ def score_replicates(trials: Trials, method: Method, fdr: float) -> pd.DataFrame
         "fdp": false / np.maximum(discoveries, 1),
         "any_false": (false > 0).astype(float),
         "type1_error": rows.share(p <= ALPHA, ~causal & ~np.isnan(p)),
+        "untested": rows.share(table["q"].isna().to_numpy(), np.ones_like(causal)),
         "auprc": _average_precision(rows, p, causal),
         "bias": rows.share(error, estimated),
     }

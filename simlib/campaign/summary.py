@@ -16,6 +16,7 @@ _MEANS = {
     "type1_error": "type1_error",
     "auprc": "auprc",
     "bias": "bias",
+    "untested": "untested",
     "discoveries": "discoveries",
     "taxa_tested": "n_tested",
     "causal_tested": "n_causal_tested",

@@ -66,7 +66,13 @@ class CampaignSettings(Settings):
         }
         for key, values in (named | self.axes).items():
             check_distinct(key, values)
+        labels = [method.label for method in methods]
         for method in methods:
+            if labels.count(method.label) > 1:
+                raise InputError(
+                    f"Two methods would be {method.label!r} in the figures. Give yours another "
+                    f"name, such as '{method.label}-R'."
+                )
             if method.level != "taxon":
                 raise InputError(
                     f"{method.name} tests the community as a whole, so it has no false discovery "

@@ -40,6 +40,7 @@ def test_scores_worked_by_hand(trials):
         "type1_error": [1, 0, NAN],
         "auprc": [(1 + 2 / 3) / 2, 1, NAN],
         "bias": [-0.4, 0, NAN],
+        "untested": [0.25, 0, NAN],
     }
     pd.testing.assert_frame_equal(scores[list(expected)], pd.DataFrame(expected))
     np.testing.assert_array_equal(null_rejections(trials)[0.5], [1, 0.5, NAN])

@@ -38,7 +38,7 @@ def paragraphs(results: Results) -> Iterator[Paragraph]:
         "when there are none. Power is the share found of the causal taxa that pass the "
         "prevalence filter; those that it removes are left out, and count as missed only in the "
         "overall power. A missing p-value is never a discovery. A data set on which a method "
-        "fails has no discoveries for power, and is left out of the other scores. These are the "
+        "fails has no discoveries for power, and is left out of the other scores: the FDR, the "
         f"chance of any false discovery, the type I error at {ALPHA}, the area under the "
         "precision-recall curve, the bias of the effect and the run time. Each mean has its Monte "
         f"Carlo standard error. {VERDICT_RULE}",

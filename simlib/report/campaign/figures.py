@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from simlib.da import METHODS
 from simlib.report.campaign.results import Results, in_words
 from simlib.report.section import Plate
-from simlib.report.style import GUIDE, legend_below, look, panels
+from simlib.report.style import GUIDE, MARKERS, legend_below, look, panels
 from simlib.report.words import counted
 
 _ROWS_IN_A_FIGURE = 4
@@ -89,7 +90,7 @@ def _draw_score(
             linestyle="-" if on_a_scale else "none",
             elinewidth=0.9,
             label=results.label(str(method)) if across else None,
-            **look(str(method)),
+            **_look(results, str(method)),
         )
     if score == "fdr":
         nominal = summary["nominal_fdr"].iloc[0]
@@ -122,7 +123,7 @@ def fdr_against_power(results: Results) -> Plate:
                 elinewidth=0.6,
                 alpha=0.85,
                 label=results.label(str(method)),
-                **look(str(method)),
+                **_look(results, str(method)),
             )
         axis.axvline(level, color=GUIDE, linestyle="--", linewidth=1, label="Nominal level")
         axis.set(xlabel=_SCORE_LABELS["fdr"], ylabel="Power", xlim=(-0.02, 1), ylim=(-0.02, 1.02))
@@ -154,11 +155,10 @@ def calibration(results: Results) -> Plate:
                 rows["threshold"],
                 rows["rejected"],
                 rows["rejected_se"],
-                markersize=3,
                 linewidth=1,
                 elinewidth=0.6,
                 label=results.label(str(method)),
-                **look(str(method)),
+                **_look(results, str(method)) | {"markersize": 3},
             )
         axis.plot([lowest, 1], [lowest, 1], "--", color=GUIDE, linewidth=1, label="Uniform")
         axis.set(xscale="log", yscale="log", ylim=(lowest / 10, 1.2))
@@ -167,7 +167,7 @@ def calibration(results: Results) -> Plate:
         _plain_ticks(axis.xaxis, axis.yaxis)
     legend_below(figure, axes)
     source = (
-        "These are the scenarios in which nothing changes."
+        "These are the scenarios in which X1 changes nothing."
         if len(no_effect)
         else "The campaign has no global null (n_causal: 0), so these are the unchanged taxa of "
         "scenarios with effects, whose shares of the reads move when other taxa do."
@@ -189,12 +189,12 @@ def run_time(results: Results) -> Plate:
     figure, [[axis]] = panels(1, 1, size=(5.6, 0.3 + 0.27 * len(results.methods)))
     for position, (method, rows) in enumerate(times.groupby("method", sort=False)):
         places = np.full(len(rows), position)
-        style = {"linestyle": "none", "alpha": 0.8, **look(str(method))}
+        style = {"linestyle": "none", "alpha": 0.8, **_look(results, str(method))}
         axis.errorbar(rows["seconds"], places, xerr=rows["seconds_se"], **style)
     axis.set_yticks(range(len(results.methods)), map(results.label, results.methods))
     axis.set(xlabel="Seconds for one data set", ylim=(len(results.methods) - 0.5, -0.5))
     if (seconds := times["seconds"].dropna()).any():
-        decades = np.floor(np.log10(seconds.min())), np.ceil(np.log10(seconds.max()))
+        decades = np.floor(np.log10(seconds.min())), np.floor(np.log10(seconds.max())) + 1
         axis.set(xscale="log", xlim=10.0 ** np.array(decades))
         _plain_ticks(axis.xaxis)
     return Plate(
@@ -205,6 +205,15 @@ def run_time(results: Results) -> Plate:
         figure,
         times,
     )
+
+
+def _look(results: Results, method: str) -> dict[str, Any]:
+    """Users' methods get large hollow markers, which error bars cannot hide."""
+    own = [name for name in results.methods if name not in METHODS]
+    if method not in own:
+        return look(method)
+    marker = MARKERS[own.index(method) % len(MARKERS)]
+    return look(method) | {"marker": marker, "markersize": 6, "markerfacecolor": "white"}
 
 
 def _spread(count: int, most: int) -> np.ndarray:

@@ -9,6 +9,8 @@ from simlib.report.campaign import simulators
 from simlib.report.campaign.results import Results, in_words
 from simlib.report.words import counted, listed, setting, with_error
 
+_NOTABLY_UNTESTED = 0.1
+
 
 def of(results: Results, *, among_others: bool) -> Iterator[str]:
     settings = results.settings
@@ -18,14 +20,14 @@ def of(results: Results, *, among_others: bool) -> Iterator[str]:
         f"by {listed(choice.label for choice in settings.simulator)}, and a nominal false "
         f"discovery rate (FDR) of {listed(map(setting, settings.fdr))}. {_signal(results)}"
     )
-    for part in (_verdicts, _ranking, _failures, simulators.findings):
+    for part in (_verdicts, _ranking, _failures, _untested, simulators.findings):
         for sentence in part(results):
             yield f"{results.name}: {sentence}" if among_others else sentence
 
 
 def _signal(results: Results) -> str:
     if not results.has_effects:
-        return "No taxon changes, so every discovery is false."
+        return "X1 changes no taxon, so every discovery is false."
     planted = results.effects[results.effects["requested"].notna()].set_index("scenario")
     seen = planted["realised"] > 2 * planted["realised_se"].fillna(0)
     seen |= planted["prevalence_change"] > 2 * planted["prevalence_change_se"].fillna(0)
@@ -59,12 +61,9 @@ def _verdicts(results: Results) -> Iterator[str]:
             worst = rows.loc[rows.loc[verdicts == "inflated", "fdr"].idxmax()]
             count = f" in {(verdicts == 'inflated').sum()} of {total} {cases}" * (total > 1)
             place = f" ({where[worst.name]})" if total > 1 else ""
-            null = results.methods[str(name)].null
             inflated.append(
                 f"{label} has an inflated FDR{count}, reaching "
-                f"{with_error(worst['fdr'], worst['fdr_se'])}{place}."
-                + " It tests relative abundance, which moves in unchanged taxa too."
-                * (null == "relative" and bool(pd.notna(worst["power"])))
+                f"{with_error(worst['fdr'], worst['fdr_se'])}{place}.{_handicaps(results, worst)}"
             )
         elif (verdicts == "undecided").any():
             undecided = (verdicts == "undecided").sum()
@@ -77,6 +76,27 @@ def _verdicts(results: Results) -> Iterator[str]:
     if open_cases:
         yield f"Undecided, and never inflated: {listed(open_cases)}. More replicates would tell."
     yield from inflated
+
+
+def _handicaps(results: Results, row: pd.Series) -> str:
+    """What the scenario asks that the method does not claim to give."""
+    method = results.methods[row["method"]]
+    design = results.settings.grid[row["scenario"] - 1].design.plain()
+    hidden = design.get("confounder") == "hidden"
+    confounded = bool(design.get("confounder_correlation"))
+    facts = {
+        " It tests relative abundance, which moves in unchanged taxa too.": (
+            method.null == "relative" and pd.notna(row["power"])
+        ),
+        " It treats a subject's visits as independent.": (
+            design.get("visits", 1) > 1 and not method.uses_subject
+        ),
+        " The confounder is hidden from every method there.": confounded and hidden,
+        " It cannot adjust for the confounder.": (
+            confounded and not hidden and not method.adjusts_for_covariates
+        ),
+    }
+    return "".join(fact for fact, holds in facts.items() if holds)
 
 
 def _ranking(results: Results) -> Iterator[str]:
@@ -105,4 +125,15 @@ def _failures(results: Results) -> Iterator[str]:
             yield (
                 f"{results.label(str(name))} failed on {failed:,} of "
                 f"{counted(rows['replicates'].sum(), 'data set')}{outcome}."
+            )
+
+
+def _untested(results: Results) -> Iterator[str]:
+    """A method that answers nothing controls the FDR, so the reader must be told."""
+    for name, shares in results.summary.groupby("method", sort=False)["untested"]:
+        if shares.max() >= _NOTABLY_UNTESTED:
+            yield (
+                f"Warning: {results.label(str(name))} gave no p- or q-value for "
+                f"{'up to ' * (len(shares) > 1)}{shares.max():.0%} of the taxa. These are never "
+                "discoveries, which lowers its power and can flatter its FDR."
             )

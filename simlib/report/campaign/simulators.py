@@ -1,5 +1,6 @@
 """Does the conclusion depend on the simulator? Implantation into real samples is the yardstick."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pandas as pd
 from simlib.report.campaign import figures
 from simlib.report.campaign.results import Results
 from simlib.report.section import Item, Table
-from simlib.report.words import listed
+from simlib.report.words import counted, listed
 
 
 def _yardstick(results: Results) -> str | None:
@@ -51,16 +52,28 @@ def findings(results: Results) -> Iterator[str]:
     changed, reversed_ = _changed(results)
     total = len(results.summary) // len(results.settings.simulator)
     methods = changed.index.get_level_values("Method")[reversed_].unique()
-    turn = (
-        f"{reversed_.sum()} turn from controls to inflated, for {listed(methods)}"
-        if reversed_.any()
-        else "none turns from controls to inflated"
-    )
-    yield f"{len(changed)} of {total} verdicts depend on the simulator; {turn}."
-    if (yardstick := _yardstick(results)) is not None:
-        gaps = _gaps(results, yardstick)["fdr"].dropna().sort_values()
+    sentence = f"The simulators agree on {total - len(changed)} of {counted(total, 'verdict')}."
+    if reversed_.any():
+        sentence += (
+            f" In {reversed_.sum()}, one shows control and another inflation: {listed(methods)}."
+        )
+    elif len(changed):
+        sentence += " None is reversed, so the differences may be Monte Carlo error."
+    yield sentence
+    if (yardstick := _yardstick(results)) is None:
+        return
+    if len(gaps := _gaps(results, yardstick)["fdr"].dropna().sort_values()):
         ordered = listed(f"{name} {gap:.2f}" for name, gap in gaps.items())
-        yield f"Mean distance of the FDR from that on real samples with implants: {ordered}."
+        chance = _distance_by_chance(results, yardstick)
+        floor = f" Monte Carlo error alone would give about {chance:.2f}." * bool(chance > 0)
+        yield f"Mean distance of the FDR from that on real samples with implants: {ordered}.{floor}"
+
+
+def _distance_by_chance(results: Results, yardstick: str) -> float:
+    """The mean absolute difference of two independent estimates of the same FDR."""
+    variances = _side_by_side(results, "fdr_se") ** 2
+    summed = variances.drop(columns=yardstick).add(variances[yardstick], axis=0)
+    return float(((2 / math.pi * summed) ** 0.5).mean().mean())
 
 
 def comparison(results: Results) -> Iterator[Item]:
