@@ -47,7 +47,7 @@ def run(
     *,
     method: str,
     variable: str,
-    covariates: Sequence[str] = (),
+    covariates: Sequence[str] | None = (),
     subject: str | None = None,
     reference: object = None,
     fdr: float = 0.2,
@@ -63,6 +63,7 @@ def run(
     give the `reference` and `compared` levels, the `effect_scale`, and the `untested` taxa.
     """
     chosen = METHODS[method]
+    covariates = () if covariates is None else covariates
     covariates = [covariates] if isinstance(covariates, str) else list(covariates)
     _check_request(chosen, covariates, subject, fdr, seed)
     counts = as_counts(counts)

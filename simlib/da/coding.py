@@ -1,6 +1,6 @@
 """Turn the columns of real metadata into the numbers that a method takes."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,6 +28,8 @@ def encode(
 ) -> Coding:
     """A covariate with levels becomes a 0/1 column for each level but the first."""
     roles = [variable, *covariates, *([] if subject is None else [subject])]
+    if not all(isinstance(name, Hashable) for name in roles):
+        raise InputError("Give the variable, each covariate and the subject by a column's name.")
     if len(set(roles)) < len(roles):
         twice = some({name for name in roles if roles.count(name) > 1})
         raise InputError(f"The column {twice} is given twice. Give each column one role.")

@@ -105,3 +105,11 @@ def test_bad_tables_name_their_cause(data):
     ]:
         with pytest.raises(InputError, match=message):
             run(*tables)
+
+
+def test_columns_are_given_by_name(data):
+    counts, metadata = data[:2]
+    assert run(counts, metadata, covariates=None).equals(run(counts, metadata))
+    for variable in (["X1"], metadata["X1"]):
+        with pytest.raises(InputError, match="by a column's name"):
+            run(counts, metadata, variable=variable)
