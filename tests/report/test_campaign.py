@@ -11,22 +11,23 @@ from simlib import InputError
 from simlib.campaign.summary import verdict, with_power_ranks
 from simlib.config.campaigns import CampaignSettings
 from simlib.config.methods import declared
-from simlib.report.campaign import Results, ademp, figures, findings, section, simulators
+from simlib.report.campaign import Results, ademp, figures, findings, section, simulators, tables
 from simlib.report.section import Plate, Table
 
 OTHER_SCORES = ("power_all", "any_false", "type1_error", "auprc", "bias", "seconds")
 
 
 def results_of(fdrs, *, powers=0.5, failed=0, untested=0.0, realised=0.9, **settings):
-    """`fdrs` and the other scores run over scenarios, then methods. Every error is 0.01."""
+    """`fdrs` and the other scores run over scenarios, levels, then methods. Every error is 0.01."""
     campaign = CampaignSettings.parse({"template": "gut", "methods": "linda"} | settings)
     methods = [declared(choice) for choice in campaign.methods]
     summary = pd.DataFrame(
         {"scenario": point.number, "method": method.name, "null_hypothesis": method.null}
-        for point, method in product(campaign.grid, methods)
+        | {"nominal_fdr": level}
+        for point, level, method in product(campaign.grid, campaign.fdr, methods)
     )
     summary = summary.assign(fdr=fdrs, power=powers, failed=failed, untested=untested)
-    summary = summary.assign(nominal_fdr=0.2, replicates=100, n_samples=100)
+    summary = summary.assign(replicates=100, n_samples=100)
     for score in ("fdr", "power"):
         summary[f"{score}_se"] = 0.01
         summary[f"{score}_low"] = summary[score] - 0.02
@@ -34,7 +35,8 @@ def results_of(fdrs, *, powers=0.5, failed=0, untested=0.0, realised=0.9, **sett
     for score in OTHER_SCORES:
         summary[[score, f"{score}_se"]] = 0.1, 0.01
     summary["verdict"] = [
-        verdict(row.fdr_low, row.fdr_high, 0.2, row.failed / 100) for row in summary.itertuples()
+        verdict(row.fdr_low, row.fdr_high, row.nominal_fdr, row.failed / 100)
+        for row in summary.itertuples()
     ]
     summary = pd.concat(with_power_ranks(rows) for _, rows in summary.groupby("scenario"))
 
@@ -112,6 +114,14 @@ def test_failures_are_counted_and_block_the_ranking():
     assert "Mean power" not in text
 
 
+def test_a_failed_data_set_counts_once_over_the_levels():
+    results = results_of(0.01, fdr=[0.05, 0.2], failed=30)
+    sentence = "LinDA failed on 30 of 100 data sets, which blocks its verdict in 1 scenario."
+    assert sentence in findings.of(results, among_others=False)
+    assert tables.failures(results).cells["Data sets"].tolist() == [30]
+    assert tables.methods(results).cells["Failed data sets"].tolist() == [30]
+
+
 def test_a_method_that_answers_nothing_does_not_pass_unnoticed():
     assert "Warning: LinDA gave no p- or q-value for 100% of the taxa" in told(0.0, untested=1.0)
     assert "Warning" not in told(0.0, untested=0.01)
@@ -176,6 +186,6 @@ def test_own_methods_have_markers_of_their_own():
 def test_a_method_that_always_fails_still_gets_a_report():
     results = results_of([0.1, np.nan], failed=[0, 100], methods=["linda", "locom"])
     results.summary.loc[1, ["seconds", "seconds_se", "untested"]] = np.nan
-    tables = {item.title: item.cells for item in section([results]).items if type(item) is Table}
-    assert tables["Failures"].to_numpy().tolist() == [["LOCOM", 100, "broke"]]
-    assert tables["Verdicts by method"]["No verdict"].tolist() == [0, 1]
+    cells = {item.title: item.cells for item in section([results]).items if type(item) is Table}
+    assert cells["Failures"].to_numpy().tolist() == [["LOCOM", 100, "broke"]]
+    assert cells["Verdicts by method"]["No verdict"].tolist() == [0, 1]

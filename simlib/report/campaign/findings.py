@@ -116,16 +116,13 @@ def _ranking(results: Results) -> Iterator[str]:
 
 
 def _failures(results: Results) -> Iterator[str]:
+    datasets = counted(len(results.settings.grid) * results.settings.replicates, "data set")
     for name, rows in results.summary.groupby("method", sort=False):
-        if failed := rows["failed"].sum():
-            blocked = (rows["verdict"] == "too many failures").sum()
-            outcome = f", which blocks its verdict in {counted(blocked, 'scenario')}" * bool(
-                blocked
-            )
-            yield (
-                f"{results.label(str(name))} failed on {failed:,} of "
-                f"{counted(rows['replicates'].sum(), 'data set')}{outcome}."
-            )
+        if failed := results.failed(str(name)):
+            blocked = rows.loc[rows["verdict"] == "too many failures", "scenario"].nunique()
+            outcome = f", which blocks its verdict in {counted(blocked, 'scenario')}"
+            label = results.label(str(name))
+            yield f"{label} failed on {failed:,} of {datasets}{outcome if blocked else ''}."
 
 
 def _untested(results: Results) -> Iterator[str]:

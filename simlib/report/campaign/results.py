@@ -48,6 +48,11 @@ class Results:
     def has_effects(self) -> bool:
         return bool(self.effects["requested"].notna().any())
 
+    def failed(self, method: str) -> int:
+        """A data set counts once, however many levels of the FDR it was scored at."""
+        rows = self.summary[self.summary["method"] == method]
+        return int(rows.groupby("scenario")["failed"].max().sum())
+
     def label(self, method: str) -> str:
         return self.methods[method].label
 

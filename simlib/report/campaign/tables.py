@@ -43,7 +43,7 @@ def methods(results: Results) -> Table:
                 "Inflated": (verdicts == "inflated").sum(),
                 "No verdict": (verdicts == "too many failures").sum(),
                 "Highest FDR": "".join(_means(worst, "fdr")) or _DASH,
-                "Failed data sets": summary["failed"].sum(),
+                "Failed data sets": results.failed(str(name)),
             }
         )
     caption = f"The number of scenarios with each verdict. {VERDICT_RULE}"
@@ -91,7 +91,9 @@ def further_scores(results: Results) -> Table:
 
 
 def failures(results: Results) -> Table:
-    totals = results.failures.groupby(["method", "error"], sort=False)["datasets"].sum()
+    # Each level of the FDR lists the same data sets again.
+    once = results.failures.groupby(["method", "error", "scenario"], sort=False)["datasets"].max()
+    totals = once.groupby(["method", "error"], sort=False).sum()
     commonest = totals.sort_values(ascending=False).groupby("method").head(3).reset_index()
     return Table(
         "Failures",
