@@ -17,11 +17,12 @@ from simlib.jobs.campaigns import CampaignPlan
 from simlib.jobs.glv import GlvPlan
 from simlib.jobs.power import PowerPlan
 from simlib.jobs.realism import RealismPlan
-from simlib.jobs.resources import stretch_for_cluster
+from simlib.jobs.resources import stretch_of
 from simlib.jobs.templates import TemplatePlan
 from simlib.jobs.work import Blocks, Work
 
 DEMO = simlib.snakefile().parent / "config" / "config.yaml"
+_MANY_DATASETS = 100_000  # from here on, Snakemake is slow to plan short blocks
 
 
 class Plan:
@@ -31,8 +32,10 @@ class Plan:
         self, study: Study, root: Path, *, cluster: bool = False, blocks: Blocks | None = None
     ) -> None:
         self.study = study
-        stretch = cluster and not any(each.block_size for each in study.campaigns.values())
-        self.work = work = Work(root, blocks, stretch_for_cluster if stretch else None)
+        campaigns = study.campaigns.values()
+        large = sum(each.replicates * len(each.grid) for each in campaigns) >= _MANY_DATASETS
+        stretch = (cluster or large) and not any(each.block_size for each in campaigns)
+        self.work = work = Work(root, blocks, stretch_of if stretch else None)
         self.templates = templates = TemplatePlan(work, study.templates)
         self.realism = study.realism and RealismPlan(work, templates, study.realism, study.seed)
         self.campaigns = CampaignPlan(work, templates, study) if study.campaigns else None

@@ -26,7 +26,7 @@ _USUAL_SAMPLES = 500  # a search for a sample size seldom dwells above this
 
 class Pace(NamedTuple):
     seconds_a_cell: float
-    stretch: int  # its blocks on a cluster, as a multiple of the local ones
+    stretch: int  # its long blocks, as a multiple of the usual ones
 
 
 _QUICK, _MEDIUM, _SLOW = Pace(5e-7, 10), Pace(4e-6, 4), Pace(4e-5, 1)
@@ -37,7 +37,7 @@ def _pace(method: Any) -> Pace:
     return _PACES.get(method, _QUICK) if isinstance(method, str) else _SLOW
 
 
-def stretch_for_cluster(stage: str, spec: dict[str, Any]) -> int:
+def stretch_of(stage: str, spec: dict[str, Any]) -> int:
     """A block that takes seconds is not worth a place in the queue."""
     if stage == "trials":
         return _pace(spec["method"]).stretch
