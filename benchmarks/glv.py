@@ -10,6 +10,7 @@ single precision, in the timed runs and in those for the error alike.
 import contextlib
 import io
 import tracemalloc
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -23,6 +24,7 @@ from simlib.dynamics import System, random_system
 INDIVIDUALS, POINTS, DT, READS, NOISE_SD = 100, 100, 0.01, 100_000, 0.1
 TIMES = DT * np.arange(POINTS)
 SPEED_TARGETS = {20: 30, 200: 8, 1000: 4}
+ROUNDS = 5
 COMMUNITIES, STARTS = 5, 4  # for the error
 
 
@@ -79,10 +81,12 @@ def errors(size: int, seed: int, with_peer: bool) -> tuple[float, float]:
 def row(size: int, with_peer: bool) -> str:
     our_error, their_error = np.mean([errors(size, k, with_peer) for k in range(COMMUNITIES)], 0)
     system = random_system(size, seed=size)
-    ours = seconds(lambda: cohort(system), repeats=5)
+    contenders = [cohort, misdeed_cohort] if with_peer else [cohort]
+    # In turns, so that a busy spell of the machine slows both.
+    rounds = [[seconds(partial(run, system), 1) for run in contenders] for _ in range(ROUNDS)]
+    ours, theirs = np.median(rounds, axis=0)[[0, -1]]
     if not with_peer:
         return f"| {size:,} | {ours:.3f} | | | {our_error:.1e} | | |"
-    theirs = seconds(lambda: misdeed_cohort(system), repeats=3)
     return (
         f"| {size:,} | {ours:.3f} | {theirs:.2f} | {theirs / ours:.1f} ({SPEED_TARGETS[size]}) "
         f"| {our_error:.1e} | {their_error:.1e} | {their_error / our_error:.0f} (100) |"
