@@ -32,7 +32,15 @@ class LocalCopula(Model):
     abundance_moves_prevalence = True
     supports_presence_effects = True
     supports_subjects = True
-    matches_by_construction = ("richness_welch", "richness_ks", "shannon_welch", "shannon_ks")
+    # Dealing out each taxon's values fixes the centroid, and the profiles fix alpha diversity.
+    matches_by_construction = (
+        "permanova_jaccard",
+        "permanova_bray",
+        "richness_welch",
+        "richness_ks",
+        "shannon_welch",
+        "shannon_ks",
+    )
 
     counts: Ints
     neighbours: int
