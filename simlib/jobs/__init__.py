@@ -28,6 +28,8 @@ def logged(log: str | Path) -> Iterator[None]:
         runs.watch(runs.ticket(Path(root)), lambda: os.kill(os.getpid(), signal.SIGTERM))
     try:
         yield
+    except KeyboardInterrupt:
+        sys.exit(1)
     except Exception as error:
         unforeseen = f"A job failed with {error!r}. The traceback is in {log}."
         message = f"Error: {explained(error) or unforeseen}"

@@ -33,9 +33,11 @@ def claim(root: Path) -> Path:
     """Take the folder until this process ends, repair it, and return the new ticket."""
     os.environ[RUN_ID] = _THIS_RUN
     root, own = root.absolute(), ticket(root)
+    if own.exists():  # this process has loaded the Snakefile before
+        return own
     own.parent.mkdir(parents=True, exist_ok=True)
     _lock(root)
-    # A killed run's ticket is renamed, not deleted, in case that the repair is cut short too.
+    # A killed run's ticket is renamed, not deleted, in case the repair is cut short too.
     killed = [old.replace(old.with_suffix(".ended")) for old in [*own.parent.iterdir()]]
     if killed:
         time.sleep(1.5 * _POLL)  # for its jobs to notice
