@@ -19,17 +19,18 @@ glv:
         target: taxa
         matrix: { distribution: normal, parameters: [0, 0.3] }
         connectance: 0.5
-    cases: { fraction: 0.5, node: metabolites, effect_size: 1, start: 0 }
+    cases: { fraction: 0.5, node: metabolites, effect_size: 1.2, start: 0 }
     individual_spread: { growth_sd: 0.1 }
     participants: 24
     duration: 6
-    visits: 4
+    visits: 5
     depth: 5000
-    dt: 0.1
+    noise_sd: 0.3
+    dt: 0.25
 
 # Each plan varies one thing, and takes the rest from the study above.
 power:
-  participants: { glv: joined }
-  depth: { glv: joined, n_samples: 24, depth: [10, 100, 1000, 10000] }
-  duration: { glv: joined, n_samples: 24, duration: [1, 2, 4, 8] }
-  visits: { glv: joined, n_samples: 24, visits: [2, 3, 5, 9] }
+  participants: { glv: joined, window: 0.5 } # pool the visits of the second half
+  depth: { glv: joined, window: 0.5, n_samples: 24, depth: [10, 100, 1000] }
+  duration: { glv: joined, window: 0.5, n_samples: 24, duration: [2, 4, 8] }
+  visits: { glv: joined, window: 0.5, n_samples: 24, visits: [2, 5, 9] }

@@ -7,13 +7,17 @@ templates:
 power:
   # A list is an axis, and each point a job. Here: which depth reaches 80% power most cheaply?
   cheapest:
+    method: locom # the default, lm-clr, does not hold its FDR on this table
     fold_change: 4
-    depth: [2000, 8000, 25000]
+    depth: [8000, 16000, 24000]
+    max_samples: 1000
     dropout: 0.1
     cost: { per_sample: 40, per_read: 0.0005 }
 
   # With a sample size and no effect, the search finds the smallest detectable fold change.
   detectable:
+    method: locom
+    pool: abundant
     n_samples: 400
     case_share: 0.25
 

@@ -20,6 +20,7 @@ SMALLEST_GROUP = 4
 # docs/power-evidence.md has the measurements behind these.
 TABLE_METHOD, SAFER_METHOD, GLV_METHOD = "lm-clr", "locom", "permanova-bray"
 _OF_TABLES = ("template", "simulator", "planting", "fold_change", "taxa", "group", "n_changed")
+_OF_COURSES = ("duration", "visits", "node", "window")
 _OF_RANDOM_TAXA = ("share_up", "pool")
 
 
@@ -65,6 +66,7 @@ class _Common(Settings):
     reference: str | None = None
     glv: str | None = None
     node: str | None = None
+    window: float = Field(1.0, gt=0, le=1)  # the last share of follow-up, whose visits are pooled
 
     find: Literal["n_samples", "effect", "power"] | None = None
     power: float = Field(0.8, ge=0.2, le=0.99)
@@ -96,7 +98,7 @@ class Question(_Common):
     @model_validator(mode="after")
     def _names_one_source(self) -> Self:
         if self.glv is None:
-            self._refuse("needs a longitudinal study, named by `glv`", "duration", "visits", "node")
+            self._refuse("needs a longitudinal study, named by `glv`", *_OF_COURSES)
         else:
             self._refuse("does not apply to a `glv` study", *_OF_TABLES, *_OF_RANDOM_TAXA)
         if self.simulator.model_class.reuses_samples:

@@ -28,10 +28,10 @@ def read(path):
 
 
 def test_from_a_table_to_the_cheapest_design_and_its_paragraph(command, tmp_path):
-    line = "--fold-change 6 --reads 300 --reads 9000 --cost-per-sample 10 --cost-per-read 0.01"
-    result = command(f"pilot.tsv {line} {QUICK} --dropout 0.2 --max-samples 200 -o out")
+    line = "--fold-change 6 --reads 3000 --reads 9000 --cost-per-sample 10 --cost-per-read 0.01"
+    result = command(f"pilot.tsv {line} {QUICK} --dropout 0.2 --max-samples 400 -o out")
     answers = read("out/answers.tsv")
-    assert list(answers["cost"]) == list(answers["n_samples"] * [13, 100])
+    assert list(answers["cost"]) == list(answers["n_samples"] * [40, 100])
     best = answers.loc[answers["cost"].idxmin()]
     assert list(answers["cheapest"]) == list(answers["depth"] == best["depth"])
     interval = f"{best['n_samples_low'] / 2:.0f} to {best['n_samples_high'] / 2:.0f}"

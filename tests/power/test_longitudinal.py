@@ -27,6 +27,10 @@ def test_a_row_is_a_participant_with_the_visits_after_the_push():
     assert not population.source(12, 0.0)(np.random.default_rng(1)).truth["causal"].any()
 
 
+def test_the_window_keeps_the_last_visits():
+    assert list(planned(visits=5, window=0.5)[0].visits) == [False, False, True, True, True]
+
+
 def test_a_refit_changes_what_was_inferred_and_nothing_else():
     population, _ = planned()
     whole, half = population.scenario.system, population._refitted(0).system

@@ -104,7 +104,7 @@ def _dynamics(question: Question, row: Row, references: _References) -> list[str
         f"{references.cite(MISDEED)}, from {origin}, and an assumed intervention pushed "
         f"{row['pushed_node']} in cases. The system and the effect were the same in all studies.",
         f"The participant was the unit of analysis: the reads of {row['node']} were summed over "
-        f"the {counted(row['visits_pooled'], 'visit')} after the push began.",
+        f"the last {counted(row['visits_pooled'], 'visit')}.",
     ]
 
 

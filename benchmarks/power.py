@@ -1,0 +1,88 @@
+"""The time and memory of `simlib power` on the IBD template, and two checks of its answers.
+
+python -m benchmarks.power TEMPLATES [--cores 2]
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from statsmodels.stats.power import TTestIndPower
+from threadpoolctl import threadpool_limits
+
+import simlib
+from benchmarks.power_validation import scores
+from simlib import diversity
+from simlib.config.power import TABLE_METHOD, Question
+from simlib.power.cross_section import CrossSection
+from simlib.power.runner import Experiment, Point
+from simlib.report.words import with_error
+
+FOLD_CHANGE = 4
+FRESH = 400
+SHANNON_STUDIES = 1000
+
+
+def timed(table: Path, cores: int) -> pd.Series:
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-c", "from simlib.cli import main; main()", "power", str(table)]
+        command += ["--fold-change", str(FOLD_CHANGE), "--cores", str(cores), "-o", folder]
+        start = time.perf_counter()
+        subprocess.run(command, check=True, stdout=sys.stderr)
+        wall = time.perf_counter() - start
+        row = pd.read_csv(Path(folder, "answers.tsv"), sep="\t").iloc[0]
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    # The system reports the largest process alone: the command or one of its workers.
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10) * (cores + 1)
+    print("| Wall s | CPU s | Memory, at most (MB) | Samples | Power | FDR | Verdict |")
+    print("|---" * 7 + "|")
+    print(
+        f"| {wall:.0f} | {usage.ru_utime + usage.ru_stime:.0f} | {megabytes:.0f} "
+        f"| {row['n_samples']} | {with_error(row['power'], row['power_se'], 3)} "
+        f"| {with_error(row['fdr'], row['fdr_se'], 3)} | {row['verdict']} |"
+    )
+    return row
+
+
+def fresh(counts: pd.DataFrame, n: int) -> None:
+    question = Question.parse({"method": TABLE_METHOD, "fold_change": FOLD_CHANGE})
+    source = CrossSection(counts, pd.DataFrame(), question, 2).source(n, question.effect)
+    power = scores(source, TABLE_METHOD, FRESH, 2)["power_all"]
+    print(f"\nPower at {n} samples with another seed: {with_error(power.mean(), power.sem(), 3)}\n")
+
+
+def shannon(counts: pd.DataFrame) -> None:
+    commonest = counts.div(counts.sum(axis=1), axis=0).mean().idxmax()
+    question = Question.parse({"method": "shannon", "taxa": [commonest], "fold_change": 3})
+    population = CrossSection(counts, pd.DataFrame(), question, 1)
+    large = population.source(20_000, question.effect)(np.random.default_rng(1))
+    index = pd.Series(diversity.shannon(large.counts)).groupby(large.metadata["X1"].to_numpy())
+    d = abs(index.mean().diff().iloc[1]) / np.sqrt(index.var().mean())
+    print("| Samples | Standardised difference | Shannon power | statsmodels |\n|---|---|---|---|")
+    for n in (40, 120):
+        point, numbers = Point(n, question.effect, "check"), range(1, SHANNON_STUDIES + 1)
+        power = Experiment(population, question, 1).run(point, numbers).scores["power"]
+        analytic = TTestIndPower().power(d, n / 2, question.alpha)
+        print(f"| {n} | {d:.3f} | {with_error(power.mean(), power.sem(), 3)} | {analytic:.3f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("templates", type=Path)
+    parser.add_argument("--cores", type=int, default=2)
+    given = parser.parse_args()
+    row = timed(given.templates / "ibd.tsv", given.cores)
+    counts = simlib.read_table(given.templates / "ibd.tsv")
+    with threadpool_limits(1):
+        fresh(counts, int(row["n_samples"]))
+        shannon(counts)
+
+
+if __name__ == "__main__":
+    main()
