@@ -10,12 +10,10 @@ from simlib.config.glv import FigureSettings
 from simlib.dynamics import Assessment, Fit, Study
 from simlib.report import glv_figures, glv_inference
 from simlib.report.section import Heading, Item, Paragraph, Section, Table
+from simlib.simulators import SIMULATORS
 
 TITLE = "Longitudinal studies"
-MISDEED = (
-    "Chlenski, Hsu and Pe'er (2022). MiSDEED, the Microbial Synthetic Data Engine for "
-    "Experimental Design. PubMed Central PMC9710642."
-)
+MISDEED = SIMULATORS["glv"].citation
 _NOTABLE_FOLD = 1.5
 _MOST_COMPARED = 500
 
