@@ -26,7 +26,7 @@ from simlib.report.words import with_error
 
 FOLD_CHANGE = 4
 FRESH = 400
-SHANNON_STUDIES = 1000
+SHANNON_STUDIES = 2000
 
 
 def timed(table: Path, cores: int) -> pd.Series:
@@ -61,9 +61,14 @@ def shannon(counts: pd.DataFrame) -> None:
     commonest = counts.div(counts.sum(axis=1), axis=0).mean().idxmax()
     question = Question.parse({"method": "shannon", "taxa": [commonest], "fold_change": 3})
     population = CrossSection(counts, pd.DataFrame(), question, 1)
-    large = population.source(20_000, question.effect)(np.random.default_rng(1))
-    index = pd.Series(diversity.shannon(large.counts)).groupby(large.metadata["X1"].to_numpy())
-    d = abs(index.mean().diff().iloc[1]) / np.sqrt(index.var().mean())
+    # The same samples with and without the change give the difference with little noise.
+    changed, plain = (
+        population.source(20_000, effect)(np.random.default_rng(1))
+        for effect in (question.effect, 0)
+    )
+    is_case = changed.metadata["X1"].to_numpy() == 1
+    cases, controls = (diversity.shannon(one.counts[is_case]) for one in (changed, plain))
+    d = abs(cases.mean() - controls.mean()) / np.sqrt((cases.var() + controls.var()) / 2)
     print("| Samples | Standardised difference | Shannon power | statsmodels |\n|---|---|---|---|")
     for n in (40, 120):
         point, numbers = Point(n, question.effect, "check"), range(1, SHANNON_STUDIES + 1)

@@ -75,14 +75,15 @@ class _Inquiry:
 
     def answer(self) -> Answer:
         question = self.question
-        self.runner.begin("searching")
-        found: float | None = self.sizes[-1]
-        if question.unknown != "power":
-            found = self.curve.crossing(question.power, self.near)
-        point = self._point(self.curve.best() if found is None else self._rounded(found), "check")
-        row = self._checked(point, in_full=found is not None)
-        if found is None and row["status"] != FAILED:
-            row["status"] = UNREACHED
+        point, row = self._found()
+        shortfall = question.power - row["power"]
+        if (
+            question.unknown != "power"
+            and row["status"] == ANSWERED
+            and shortfall > max(2 * row["power_se"], PRECISION)
+        ):
+            self.near *= 4
+            point, row = self._found()
         if row["status"] == ANSWERED:
             row |= self._interval(point, row)
         # A search that found nothing safe leaves its unknown empty. `summary` has what it tried.
@@ -102,6 +103,17 @@ class _Inquiry:
             strata,
             self.population.effects,
         )
+
+    def _found(self) -> tuple[Point, dict[str, Any]]:
+        self.runner.begin("searching")
+        found: float | None = self.sizes[-1]
+        if self.question.unknown != "power":
+            found = self.curve.crossing(self.question.power, self.near)
+        point = self._point(self.curve.best() if found is None else self._rounded(found), "check")
+        row = self._checked(point, in_full=found is not None)
+        if found is None and row["status"] != FAILED:
+            row["status"] = UNREACHED
+        return point, row
 
     def _point(self, x: float, purpose: str) -> Point:
         if self.question.unknown == "effect":

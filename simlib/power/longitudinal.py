@@ -66,8 +66,10 @@ class Longitudinal:
 
     def source(self, n: int, effect: float, refit: int | None = None) -> Source:
         scenario = self.scenario if refit is None else self._refitted(refit)
-        changes = {"participants": n, "case_fraction": self.case_share, "effect_scale": effect}
-        scenario = replace(scenario, protocol=scenario.protocol.vary(**changes))
+        protocol = scenario.protocol.vary(
+            participants=n, case_fraction=self.case_share, effect_scale=effect
+        )
+        scenario = replace(scenario, protocol=protocol)
         return partial(self._dataset, scenario, self.reached & (effect != 0))
 
     def _dataset(self, scenario: Scenario, causal: Bools, rng: np.random.Generator) -> Dataset:

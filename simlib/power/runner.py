@@ -52,7 +52,7 @@ class Experiment:
     def run(self, point: Point, numbers: range) -> Outcome:
         method, level = self.question.test, self.question.level
         source = self.population.source(self.analysed(point.n_samples), point.effect, point.refit)
-        changed: list[tuple[int, int]] = []
+        changed: list[tuple[int, np.intp]] = []
 
         def block() -> Iterator[Replicate]:
             for one in replicates(

@@ -8,6 +8,7 @@ from simlib import diversity
 from simlib.campaign.dataset import replicates
 from simlib.da import METHODS, run
 from simlib.power.answer import answer
+from simlib.power.search import Curve
 from simlib.report.power.sentences import sentence
 
 SEARCH = {"fold_change": 4, "n_changed": 4, "pool": 20, "replicates": 96}
@@ -35,6 +36,16 @@ def test_fresh_studies_of_the_recommended_size_reach_the_power(searched, plan):
         result = run(data.tested, data.metadata, method="lm-clr", variable="X1", fdr=0.1)
         shares.append(data.truth["causal"][result.index[result["discovery"]]].sum() / 4)
     assert np.mean(shares) == pytest.approx(0.8, abs=0.08)
+
+
+def test_a_search_that_the_check_contradicts_is_repeated(ask, monkeypatch):
+    crossing = Curve.crossing
+
+    def hasty(curve, level, replicates):
+        return 12 if replicates == 16 else crossing(curve, level, replicates)
+
+    monkeypatch.setattr(Curve, "crossing", hasty)
+    assert row_of(ask(**SEARCH | {"replicates": 32, "max_samples": 200}))["power"] > 0.7
 
 
 def test_the_strata_add_up_to_the_whole(searched):

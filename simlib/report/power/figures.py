@@ -61,7 +61,7 @@ def curves(results: Results) -> Iterator[Plate]:
         columns = min(len(page), 3)
         figure, axes = style.panels(-(-len(page) // columns), columns, (3.0, 3.0), sharey=True)
         for axis, (title, part) in zip(axes.flat, page, strict=False):
-            lines = part.groupby(series) if series else [(None, part)]
+            lines = part.groupby(series) if series else [(np.nan, part)]
             for position, (level, line) in enumerate(lines):
                 label = f"{LABELS[series]}: {value(level)}" if series else "Power"
                 _line(axis, results, line, x, label, style.nth_look(position))
@@ -103,7 +103,7 @@ def _scale(axis: Any, values: pd.Series) -> None:
         if len(ticks) > 6:
             steps = (1, 2, 5) if ticks[-1] < 150 * ticks[0] else (1, 3)
             usual = np.outer(10.0 ** np.arange(-2, 10), steps).ravel()
-            ticks = usual[(usual >= ticks[0]) & (usual <= ticks[-1])]
+            ticks = usual[(usual >= 0.95 * ticks[0]) & (usual <= ticks[-1])]
     elif len(ticks) > 6:
         return
     axis.set_xticks(ticks, [value(tick) for tick in ticks])

@@ -90,8 +90,8 @@ def _changes(question: Question, row: Row, references: _References) -> str:
     up = round(question.share_up * question.n_changed)
     up = up if (question.fold_change or 2) > 1 else question.n_changed - up
     return (
-        f"In each study, {up} rose and {question.n_changed - up} fell in cases, drawn at random "
-        f"from {pool}."
+        f"In each study, the changed taxa ({up} up and {question.n_changed - up} down in cases) "
+        f"were drawn at random from {pool}."
     )
 
 

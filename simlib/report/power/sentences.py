@@ -57,7 +57,8 @@ def checks(question: Question, row: Row) -> str:
 def implied(question: Question, row: Row) -> str:
     if question.test.effect_scale == "R squared":
         return f"an R² of {row['implied_effect']:.2g}"
-    return f"a standardised difference of {row['implied_effect']:.2f}"
+    varies = " (root mean square)" * (not (question.taxa or question.group or question.glv))
+    return f"a standardised difference of {row['implied_effect']:.2f}{varies}"
 
 
 def recruitment(question: Question, row: Row) -> str:
