@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from simlib.cli.run import read_config
 from simlib.errors import InputError
 
 app = typer.Typer(
@@ -137,15 +138,10 @@ def infer(
 @app.command()
 def run(config: Path, output: Output = Path("glv-studies")) -> None:
     """Run the studies in a config's `glv` section, each into a folder, without Snakemake."""
-    import yaml
-
     from simlib.config.study import Study
 
-    try:
-        values = yaml.safe_load(config.read_bytes())
-    except yaml.YAMLError as error:
-        raise InputError(f"{config} is not valid YAML: {error}") from None
-    if not isinstance(values, dict) or not values.get("glv"):
+    values = read_config(config)
+    if not values.get("glv"):
         raise InputError(f"{config} has no `glv` section.")
     study = Study.parse(values, config.parent)
     for name, settings in study.glv.items():

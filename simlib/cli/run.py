@@ -5,6 +5,7 @@ import sys
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -30,7 +31,7 @@ def snakemake_command(arguments: list[str]) -> list[str]:
     command = [sys.executable, "-P", "-m", "snakemake", "--quiet", "reason", "host"]
     if arguments and not arguments[0].startswith("-"):
         config, *arguments = arguments
-        _check_syntax(Path(config))
+        read_config(Path(config))
         command += ["--configfile", str(Path(config).absolute())]
     elif "--configfile" not in arguments:
         for before, late in pairwise(arguments):
@@ -60,8 +61,8 @@ def _with_shipped_profile(arguments: list[str]) -> list[str]:
     return words
 
 
-def _check_syntax(config: Path) -> None:
-    """Snakemake would answer a broken file with a traceback."""
+def read_config(config: Path) -> dict[str, Any]:
+    """The file's content, or one message, where Snakemake would answer with a traceback."""
     import yaml
 
     if not config.is_file():
@@ -73,3 +74,4 @@ def _check_syntax(config: Path) -> None:
         raise InputError(f"{config} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(content, dict):
         raise InputError(f"{config} is not a config. `simlib init TABLE` writes one for a table.")
+    return content

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import digamma, softmax
 
 from simlib.arrays import Floats, Ints
+from simlib.simulators.gammas import log_gammas
 from simlib.simulators.model import Model, Request, Template
 
 _LEAST_PRECISION = 1e-6
@@ -52,25 +53,16 @@ class DirichletMultinomial(Model):
         seen = self.alpha > 0
         alpha, n = self.alpha[seen], len(request.library_sizes)
         share = request.subject_correlation
-        abundance = _log_gammas((1 - share) * alpha, n, rng)
+        abundance = log_gammas((1 - share) * alpha, n, rng)
         if request.subjects is not None:
             # Shapes add, so the sum keeps its marginal law and has the requested correlation.
-            shared = _log_gammas(share * alpha, request.subjects.max() + 1, rng)
+            shared = log_gammas(share * alpha, request.subjects.max() + 1, rng)
             abundance = np.logaddexp(abundance, shared[request.subjects])
         if request.log_fold_change is not None:
             abundance += request.log_fold_change[:, seen]
         counts = np.zeros((n, len(seen)), dtype=np.int64)
         counts[:, seen] = rng.multinomial(request.library_sizes, softmax(abundance, axis=1))
         return counts
-
-
-def _log_gammas(shapes: Floats, n: int, rng: np.random.Generator) -> Floats:
-    """Logs of gamma draws, which at small shapes would themselves underflow to zero."""
-    size = (n, len(shapes))
-    with np.errstate(divide="ignore"):
-        return (
-            np.log(rng.standard_gamma(shapes + 1, size)) - rng.standard_exponential(size) / shapes
-        )
 
 
 def _maximise_likelihood(counts: Ints, depths: Ints) -> tuple[Floats, bool]:

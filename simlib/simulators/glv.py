@@ -38,6 +38,7 @@ class StaticGlv(Model):
     )
     abundance_moves_prevalence = True
     supports_subjects = True
+    per_taxon_fields = ("dispersion",)
 
     dispersion: Floats
     loadings: Floats

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from simlib.arrays import Floats, Ints
 from simlib.errors import unknown
 from simlib.simulators.dispersion import free_dispersions, moderated_dispersions
+from simlib.simulators.gammas import log_gammas
 from simlib.simulators.model import Model, Request, Template
 
 GMPR_FEWEST_READS = 2
@@ -34,6 +35,7 @@ class MetaSparSim(Model):
         "sample has a million reads or more."
     )
     abundance_moves_prevalence = True
+    per_taxon_fields = ("intensity", "variability")
 
     intensity: Floats
     variability: Floats  # squared coefficient of variation
@@ -59,11 +61,8 @@ class MetaSparSim(Model):
     def draw(self, request: Request, rng: np.random.Generator) -> Ints:
         depths = request.library_sizes
         shape = 1 / np.maximum(self.variability, LEAST_VARIABILITY)
-        size = (len(depths), len(shape))
-        # Gamma variates of tiny shape underflow, so they are drawn as logarithms.
         with np.errstate(divide="ignore"):
-            log_abundance = np.log(rng.standard_gamma(shape + 1, size) * self.intensity / shape)
-        log_abundance -= rng.standard_exponential(size) / shape
+            log_abundance = log_gammas(shape, len(depths), rng) + np.log(self.intensity / shape)
         if request.log_fold_change is not None:
             log_abundance += request.log_fold_change
         proportions = softmax(log_abundance, axis=1)

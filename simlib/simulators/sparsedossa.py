@@ -36,6 +36,7 @@ class SparseDossa(Model):
     abundance_moves_prevalence = False
     supports_presence_effects = True
     supports_subjects = True
+    per_taxon_fields = ("absence", "mu", "sigma")
 
     absence: Floats  # pi0; 1 for taxa seen in too few samples
     mu: Floats

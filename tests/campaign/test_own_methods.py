@@ -173,3 +173,29 @@ def test_ids_survive_rs_default_reader(tmp_path, block):
     command = ["Rscript", "theirs.R", "{counts}", "{output}"]
     trials = trials_of(tmp_path, block[:1], {"theirs.R": source}, command=command)
     assert_effects_are_column_sums(trials, block[:1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_ends_the_job_and_is_not_the_methods_failure(tmp_path, block):
+    mishap = "open('/dev/full', 'wb', buffering=0).write(b'x')"
+    with pytest.raises(OSError, match="No space"):
+        trials_of(tmp_path, block[:1], {}, command=[sys.executable, "-c", mishap, "{output}"])
+    files = {"mine.py": f"def run(*tables, **rest): {mishap}"}
+    with pytest.raises(OSError, match="No space"):
+        trials_of(tmp_path, block[:1], files, function="mine.py:run")
+
+
+def test_a_killed_method_gets_a_second_try(tmp_path, block):
+    source = """
+        import os
+        import pandas as pd
+
+        def run(counts, metadata, **rest):
+            with open("calls", "a") as calls:
+                calls.write(".")
+            if os.path.getsize("calls") != 2:
+                os.kill(os.getpid(), 9)
+            return pd.DataFrame({"p": 0.5}, index=counts.columns)
+    """
+    trials = trials_of(tmp_path, block[:2], {"mine.py": source}, function="mine.py:run")
+    assert trials.runs["error"].tolist() == ["", "Ended with the signal Killed."]

@@ -1,5 +1,8 @@
 """The user's own method. It runs in another process, so that no crash or hang ends a campaign."""
 
+import errno
+import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -10,11 +13,31 @@ import pandas as pd
 
 from simlib.campaign.own import exchange
 from simlib.campaign.own.environments import check_programs, variables_of
-from simlib.campaign.own.processes import Command, Function
+from simlib.campaign.own.processes import Command, Function, KilledError
+from simlib.campaign.trials import MethodError
 from simlib.config.methods import OwnMethod
 from simlib.da import Method
 
 __all__ = ["check_programs", "running"]
+
+
+def _call(runner: Command | Function, arguments: dict[str, Any], scratch: str) -> float:
+    """What befalls the machine must not be stored as the method's failure."""
+    try:
+        try:
+            return runner.call(arguments)
+        except KilledError:
+            # Perhaps from outside. A method that exhausts the memory is killed again.
+            return runner.call(arguments)
+    except MethodError as failure:
+        for number in (errno.ENOSPC, errno.EDQUOT):
+            if os.strerror(number) in str(failure):
+                raise OSError(number, os.strerror(number)) from failure
+        raise
+    finally:
+        # A program may cut its output short without a word.
+        if not shutil.disk_usage(scratch).free:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), scratch)
 
 
 @contextmanager
@@ -34,7 +57,7 @@ def running(settings: OwnMethod, environment: str | None = None) -> Iterator[Met
             metadata.to_csv(files["metadata"], sep="\t")
             files["output"].unlink(missing_ok=True)
             paths = {name: str(path) for name, path in files.items()}
-            seconds = runner.call(paths | rest | {"covariates": list(covariates)})
+            seconds = _call(runner, paths | rest | {"covariates": list(covariates)}, scratch)
             result = exchange.read_result(files["output"], counts.columns)
             result.attrs["seconds"] = seconds
             return result

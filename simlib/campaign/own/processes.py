@@ -18,6 +18,10 @@ _START_UP_LIMIT = 300  # seconds for a function's imports, which its time limit 
 _TAIL = 1500  # bytes of a failed method's messages that are kept
 
 
+class KilledError(MethodError):
+    """The process ended by a signal that someone else may have sent."""
+
+
 class _Runner:
     def __init__(self, settings: OwnMethod, variables: dict[str, str], scratch: Path) -> None:
         self.settings, self.variables = settings, variables
@@ -58,7 +62,8 @@ class _Runner:
         cause = (
             f"exit status {status}" if status >= 0 else f"the signal {signal.strsignal(-status)}"
         )
-        return self._failure(f"Ended with {cause}.")
+        failure = self._failure(f"Ended with {cause}.")
+        return KilledError(failure) if -status in (signal.SIGKILL, signal.SIGTERM) else failure
 
     def close(self) -> None:
         self._stop()
