@@ -70,7 +70,7 @@ class MetaSparSim(Model):
         pool = max(10 ** len(str(100 * int(depths.max()))), SMALLEST_POOL)
         if pool > LARGEST_POOL:
             return rng.multinomial(depths, proportions)
-        counts = np.zeros(size, dtype=np.int64)
+        counts = np.zeros(proportions.shape, dtype=np.int64)
         for sample, shares, depth in zip(counts, proportions, depths, strict=True):
             fragments = np.rint(pool * shares).astype(np.int64)
             taxa = np.flatnonzero(fragments)
