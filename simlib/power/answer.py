@@ -15,7 +15,7 @@ from simlib.power.population import REFITS, Population
 from simlib.power.runner import Experiment, Point, Progress, Runner, running
 from simlib.power.search import EFFECTS, SIZES, Curve
 from simlib.power.strata import by_stratum
-from simlib.power.uncertainty import pilot_variance
+from simlib.power.uncertainty import pilot_variance, shifted
 
 PRECISION = 0.02  # the standard error of the power that is reported
 ANSWERED, UNREACHED = "answered", "not reached"
@@ -193,7 +193,7 @@ class _Inquiry:
         x = point.effect if self.question.unknown == "effect" else point.n_samples
         unknown = self._effect_name if self.question.unknown == "effect" else "n_samples"
         for name, sign, outer in ((f"{unknown}_low", -1, min), (f"{unknown}_high", 1, max)):
-            end = self.curve.crossing(self.question.power + sign * reach, self.near // 2)
+            end = self.curve.crossing(shifted(self.question.power, sign * reach), self.near // 2)
             bounds[name] = np.inf if end is None else self._quoted(outer(self._rounded(end), x))
         return bounds | {"smallest_tried": x <= self._rounded(self.curve.rungs[0])}
 

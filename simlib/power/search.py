@@ -47,5 +47,5 @@ class Curve:
 
     def _between(self, around: list[float], level: float) -> float:
         # The arcsine of the root of power is nearly straight in the log of a size or an effect.
-        *angles, wanted = np.arcsin(np.sqrt([*map(self._power, around), max(level, 0)]))
+        *angles, wanted = np.arcsin(np.sqrt([*map(self._power, around), level]))
         return float(np.exp(np.interp(wanted, angles, np.log(around))))

@@ -1,7 +1,7 @@
 """How far the power would move with another pilot."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import ndtr, ndtri, softmax
 
 from simlib.arrays import Floats
 
@@ -17,3 +17,9 @@ def pilot_variance(deviations: Floats, noise: float) -> float:
     total = _CANDIDATES + max(noise, 1e-10)
     log_likelihood = -0.5 * (len(deviations) * np.log(total) + (deviations**2).sum() / total)
     return float(softmax(log_likelihood) @ _CANDIDATES)
+
+
+def shifted(power: float, change: float) -> float:
+    """About `power + change`, but moved along the probit scale, so that it stays under 1."""
+    probit = ndtri(power)
+    return float(ndtr(probit + change * np.sqrt(2 * np.pi) * np.exp(probit**2 / 2)))

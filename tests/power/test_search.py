@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from simlib.power.population import half_of
 from simlib.power.search import SIZES, Curve
 from simlib.power.strata import by_stratum
-from simlib.power.uncertainty import pilot_variance
+from simlib.power.uncertainty import pilot_variance, shifted
 
 
 def exact(power, rungs=SIZES[:20]):
@@ -66,6 +66,11 @@ def test_intervals_from_noisy_refits_cover(sd):
         pilot_variance(rng.normal(0, (sd**2 + noise) ** 0.5, 16), noise) for _ in range(300)
     ]
     assert 0.92 < np.mean(2 * ndtr(1.96 * np.sqrt(variances) / sd) - 1) < 0.97
+
+
+def test_a_shift_in_power_is_plain_when_small_and_bounded_when_large():
+    assert shifted(0.8, 0.01) == pytest.approx(0.81, abs=3e-4)
+    assert 0.95 < shifted(0.8, 0.3) < 1
 
 
 def test_strata_count_by_band():

@@ -102,8 +102,9 @@ def _dynamics(question: Question, row: Row, references: _References) -> list[str
     return [
         "Participants followed generalised Lotka-Volterra dynamics"
         f"{references.cite(MISDEED)}, from {origin}, and an assumed intervention pushed "
-        f"{row['pushed_node']} in cases. The system and the effect were the same in all studies.",
-        f"The participant was the unit of analysis: the reads of {row['node']} were summed over "
+        f"the node {row['pushed_node']!r} in cases.",
+        "The system and the effect were the same in all studies.",
+        f"The participant was the unit of analysis: the reads of {row['node']!r} were summed over "
         f"the last {counted(row['visits_pooled'], 'visit')}.",
     ]
 

@@ -87,7 +87,7 @@ def change(question: Question, row: Row) -> str:
 def _aim(question: Question, row: Row) -> str:
     what = f"detect {change(question, row)}"
     if question.glv is not None:
-        return f"{what} in {row['node']}"
+        return f"{what} on the node {row['node']!r}"
     if question.group is not None:
         return what
     count = len(question.taxa) if question.taxa else question.n_changed
