@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")]
+pytestmark = pytest.mark.slow
 
 FAULTS = """() => [
     ...[...document.images].filter(image => !image.naturalWidth).map(image => `broken ${image.alt}`),
@@ -15,7 +15,8 @@ FAULTS = """() => [
 
 
 @pytest.fixture(scope="module")
-def faults_of():
+def faults_of(require):
+    require(CHROMIUM, "Chromium is not on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
 

@@ -29,8 +29,7 @@ def load(file: Path, name: str) -> Callable[..., Any]:
 
 def answer(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
     counts, metadata = (
-        pd.read_csv(arguments.pop(name), sep="\t", index_col=0, float_precision="round_trip")
-        for name in ("counts", "metadata")
+        pd.read_csv(arguments.pop(name), sep="\t", index_col=0) for name in ("counts", "metadata")
     )
     output = arguments.pop("output")
     start = time.perf_counter()
