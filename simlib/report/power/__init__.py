@@ -48,8 +48,9 @@ def findings(plan: Results) -> Iterator[str]:
 
 
 def methods(plan: Results) -> Iterator[str]:
-    """The paragraphs for a proposal, each with its references."""
-    for position in plan.chosen[:_MOST_SHOWN]:
+    """The paragraphs for a proposal, each with its references. Those with a number come first."""
+    shown = plan.chosen[:_MOST_SHOWN]
+    for position in sorted(shown, key=lambda i: plan.rows[i]["status"] != ANSWERED):
         text, references = plan.methods_text(position)
         yield "\n".join([text, "", *(f"[{n}] {one}" for n, one in enumerate(references, 1))])
 
