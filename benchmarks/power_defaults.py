@@ -15,7 +15,7 @@ from benchmarks.power_validation import STOOL, scores, split
 from simlib.campaign.dataset import draw_dataset, replicates
 from simlib.campaign.scores import score_replicates
 from simlib.campaign.trials import run_trials
-from simlib.config.power import TABLE_METHOD, Question
+from simlib.config.power import QUICK_METHOD, Question
 from simlib.da import METHODS
 from simlib.power.cross_section import CrossSection
 from simlib.report.words import with_error
@@ -27,7 +27,7 @@ SAMPLES = 400
 
 
 def population(counts: pd.DataFrame, **settings: str) -> CrossSection:
-    question = Question.parse({"method": TABLE_METHOD, "fold_change": 4} | settings)
+    question = Question.parse({"method": QUICK_METHOD, "fold_change": 4} | settings)
     return CrossSection(counts, pd.DataFrame(), question, 1)
 
 
@@ -43,13 +43,13 @@ def simulators(stool: pd.DataFrame) -> None:
         for planting in ("simulator", "implant"):
             fitted = [population(pilot, simulator=name, planting=planting) for pilot in pilots]
             sources = [one.source(200, one.question.effect) for one in fitted]
-            found = pd.concat(scores(one, TABLE_METHOD, 50, k) for k, one in enumerate(sources))
+            found = pd.concat(scores(one, QUICK_METHOD, 50, k) for k, one in enumerate(sources))
             cells.append(mean(found["power_all"]))
         print(f"| `{name}` | {' | '.join(cells)} |")
     whole = population(stool)
     design = whole.design(200, whole.question.effect)
     found = scores(
-        partial(draw_dataset, simlib.fit(stool, "implant"), design), TABLE_METHOD, 300, 1
+        partial(draw_dataset, simlib.fit(stool, "implant"), design), QUICK_METHOD, 300, 1
     )
     print(f"| Real samples | | {mean(found['power_all'])} |")
 

@@ -7,7 +7,6 @@ templates:
 power:
   # A list is an axis, and each point a job. Here: which depth reaches 80% power most cheaply?
   cheapest:
-    method: locom # the default, lm-clr, does not hold its FDR on this table
     fold_change: 4
     depth: [8000, 16000, 24000]
     max_samples: 1000
@@ -16,7 +15,6 @@ power:
 
   # With a sample size and no effect, the search finds the smallest detectable fold change.
   detectable:
-    method: locom
     pool: abundant
     n_samples: 400
     case_share: 0.25

@@ -31,8 +31,8 @@ def power(
     method: Annotated[
         list[str] | None,
         Option(
-            help="Such as locom, permanova-bray or shannon. [default: lm-clr, and "
-            "locom if that does not hold its FDR]"
+            help="Such as locom, permanova-bray or shannon. [default: locom. Above 200 "
+            "prevalent taxa, lm-clr if that holds its FDR]"
         ),
     ] = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")] = Path(
@@ -72,7 +72,9 @@ def power(
     ] = None,
     simulator: Annotated[Text, Option(help="[default: local-copula]")] = None,
     planting: Annotated[Text, Option(help="implant (default), or the simulator's way.")] = None,
-    replicates: Annotated[Count, Option(help="Studies near the answer. [default: 400]")] = None,
+    replicates: Annotated[
+        Count, Option(help="Studies near the answer. [default: 400; 200 for locom]")
+    ] = None,
     seed: Annotated[int, Option(min=0)] = 1,
     cores: Annotated[Count, Option(min=1, max=256, help="[default: all, up to 8]")] = None,
     metadata: options.Metadata = None,
@@ -82,6 +84,7 @@ def power(
     taxa_in: options.TaxaIn = None,
     rank: options.Rank = None,
     depth: options.Depth = None,
+    taxonomy: options.Taxonomy = None,
     part: options.Part = None,
     ignore: options.Ignore = None,
 ) -> None:

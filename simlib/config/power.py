@@ -18,7 +18,7 @@ AXES = ("method", "fold_change", "effect_scale", "case_share", "duration", "visi
 MOST_QUESTIONS = 2000
 SMALLEST_GROUP = 4
 # docs/power-evidence.md has the measurements behind these.
-TABLE_METHOD, SAFER_METHOD, GLV_METHOD = "lm-clr", "locom", "permanova-bray"
+TABLE_METHOD, QUICK_METHOD, GLV_METHOD = "locom", "lm-clr", "permanova-bray"
 _OF_TABLES = ("template", "simulator", "planting", "fold_change", "taxa", "group", "n_changed")
 _OF_COURSES = ("duration", "visits", "node", "window")
 _OF_RANDOM_TAXA = ("share_up", "pool")
@@ -75,7 +75,7 @@ class _Common(Settings):
     min_prevalence: float = Field(0.2, ge=0, le=1)
     dropout: float = Field(0.0, ge=0, le=0.9)
     max_samples: Size | None = None
-    replicates: int = Field(400, ge=32, le=100_000)
+    replicates: int | None = Field(None, ge=32, le=100_000)
 
     @property
     def by_fold_change(self) -> bool:
@@ -166,6 +166,11 @@ class Question(_Common):
     def effect(self) -> float:
         """The log of the fold change, or the multiple of the pattern."""
         return log(self.fold_change) if self.fold_change else self.effect_scale or 1.0
+
+    @property
+    def studies(self) -> int:
+        """In the check. The methods that permute until the FDR is settled are the slow ones."""
+        return self.replicates or (200 if self.test.depends_on_fdr else 400)
 
     @property
     def largest(self) -> int:

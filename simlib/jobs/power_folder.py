@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from simlib.config.power import SAFER_METHOD, TABLE_METHOD, PowerSettings, Question
+from simlib.config.power import QUICK_METHOD, TABLE_METHOD, PowerSettings, Question
 from simlib.config.templates import TemplateSettings
 from simlib.errors import InputError, some
 from simlib.jobs.power import population_of, write_results
@@ -15,6 +15,7 @@ from simlib.report import power
 from simlib.report.page import write_page
 
 _NAME = "study"
+_MOST_TAXA_TO_PERMUTE = 200
 _FILES = (*(f"{name}.tsv" for name in power.TABLES), "methods.txt", "report.html")
 
 
@@ -29,8 +30,11 @@ def write_folder(
 ) -> list[str]:
     """Replace the files of an earlier run, touch no others, and return the findings.
 
-    If no method was chosen and the default does not hold its FDR, the safer one is tried too.
+    On a wide table, a quick method stands in for the default as long as it holds its FDR.
     """
+    prevalent = ((prepared.counts > 0).mean() >= settings.min_prevalence).sum()
+    if stands_in := not settings.method and prevalent > _MOST_TAXA_TO_PERMUTE:
+        settings = settings.model_copy(update={"method": [QUICK_METHOD]})
     populations = [population_of(question, prepared, seed) for question in settings.questions()]
     earlier = _earlier_figures(folder, template)
     folder.mkdir(parents=True, exist_ok=True)
@@ -42,9 +46,9 @@ def write_folder(
 
     found = list(answers_to(settings.questions()))
     statuses = {one.answers.loc[0, "status"] for one in found}
-    if not settings.method and INFLATED in statuses and ANSWERED not in statuses:
-        found += answers_to(settings.model_copy(update={"method": [SAFER_METHOD]}).questions())
-        settings = settings.model_copy(update={"method": [TABLE_METHOD, SAFER_METHOD]})
+    if stands_in and INFLATED in statuses and ANSWERED not in statuses:
+        found += answers_to(settings.model_copy(update={"method": [TABLE_METHOD]}).questions())
+        settings = settings.model_copy(update={"method": [QUICK_METHOD, TABLE_METHOD]})
     for file in earlier:
         file.unlink()
     plan = power.Results(_NAME, settings, seed, found)

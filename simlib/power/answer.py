@@ -20,7 +20,7 @@ from simlib.power.uncertainty import pilot_variance, shifted
 PRECISION = 0.02  # the standard error of the power that is reported
 ANSWERED, UNREACHED = "answered", "not reached"
 INFLATED, INFLATED_AT_ZERO, FAILED = "inflated", "inflated at zero effect", "too many failures"
-SLIGHTLY_INFLATED = "slightly inflated"
+_FIRST_SIZE, _FIRST_EFFECT = 200, 1.0  # where a search begins
 _POWER = ("power", "power_se", "replicates", "failed")
 _OF_TAXA = ("power_tested", "fdr", "fdr_se", "fdr_low", "fdr_high", "verdict")
 
@@ -66,12 +66,14 @@ class _Inquiry:
     def __init__(self, runner: Runner) -> None:
         self.runner, self.experiment = runner, runner.experiment
         self.question, self.population = self.experiment.question, self.experiment.population
-        self.replicates = self.question.replicates
+        self.replicates = self.question.studies
         # A share of several taxa varies far less between studies than a single rejection does.
         self.near = self.replicates // (2 if self.question.test.level == "taxon" else 1)
         self.sizes = sizes_to_try(self.experiment)
-        rungs = EFFECTS if self.question.unknown == "effect" else self.sizes
-        self.curve = Curve(rungs, self._measure, max(self.replicates // 8, 16))
+        of_effects = self.question.unknown == "effect"
+        rungs, first = (EFFECTS, _FIRST_EFFECT) if of_effects else (self.sizes, _FIRST_SIZE)
+        start = max(sum(rung <= first for rung in rungs) - 1, 0)
+        self.curve = Curve(rungs, self._measure, max(self.replicates // 8, 16), start)
 
     def answer(self) -> Answer:
         question = self.question
@@ -235,10 +237,6 @@ class _Inquiry:
 
     def _scores(self, point: Point) -> dict[str, Any]:
         summary = self.runner.summary(point)
-        # Enough studies expose any excess. One that is known to be small withholds no answer.
-        is_small = summary["fdr_high"] <= TOLERATED * self.question.level
-        if summary["verdict"] == INFLATED and is_small:
-            summary["verdict"] = SLIGHTLY_INFLATED
         names = _POWER + (_OF_TAXA if self.question.test.level == "taxon" else ())
         return {name: summary[name] for name in names}
 

@@ -16,6 +16,8 @@ class Curve:
     # The power at a rung and its standard error, from at least so many replicates.
     measure: Callable[[float, int], tuple[float, float]]
     glance: int  # replicates for a rung that is only passed on the way
+    # The rung to begin at. Those far below the answer are useless, and the slowest to analyse.
+    start: int = 0
 
     def crossing(self, level: float, replicates: int) -> float | None:
         """None if no rung reaches the level, and the first rung if that one does.
@@ -24,9 +26,9 @@ class Curve:
         """
         settled: set[float] = set()
         while True:
-            above = next((i for i, x in enumerate(self.rungs) if self._power(x) >= level), None)
+            above = self._first_above(level)
             if above is None:
-                around = [x for x in self.rungs if self._may_reach(x, level)][:1]
+                around = [x for x in self.rungs[self.start :] if self._may_reach(x, level)][:1]
             else:
                 around = list(self.rungs[max(above - 1, 0) : above + 1])
             if settled.issuperset(around):
@@ -36,7 +38,14 @@ class Curve:
             settled.update(around)
 
     def best(self) -> float:
-        return max(reversed(self.rungs), key=self._power)
+        return max(reversed(self.rungs[self.start :]), key=self._power)
+
+    def _first_above(self, level: float) -> int | None:
+        upwards = range(self.start, len(self.rungs))
+        above = next((i for i in upwards if self._power(self.rungs[i]) >= level), None)
+        while above and self._power(self.rungs[above - 1]) >= level:
+            above -= 1
+        return above
 
     def _power(self, x: float) -> float:
         return self.measure(x, self.glance)[0]

@@ -11,7 +11,7 @@ def plan(table):
     """The population and the question for these settings, on the generated table."""
 
     def make(counts=table, metadata=None, **settings):
-        (question,) = PowerSettings.parse(settings).questions()
+        (question,) = PowerSettings.parse({"method": "lm-clr"} | settings).questions()
         metadata = pd.DataFrame(index=counts.index) if metadata is None else metadata
         return CrossSection(counts, metadata, question, 1), question
 

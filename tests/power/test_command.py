@@ -10,7 +10,7 @@ import simlib
 from simlib.cli import app
 from simlib.config.study import Study
 
-QUICK = "--n-changed 4 --pool 20 --replicates 32 --cores 1"
+QUICK = "--n-changed 4 --pool 20 --replicates 32 --cores 1 --method lm-clr"
 
 
 @pytest.fixture
@@ -48,7 +48,8 @@ def test_from_a_table_to_the_cheapest_design_and_its_paragraph(command, tmp_path
 
 
 @pytest.mark.slow
-def test_an_inflated_default_gives_way_to_the_safer_method(command):
+def test_on_a_wide_table_the_quick_method_gives_way_when_it_is_inflated(command, monkeypatch):
+    monkeypatch.setattr("simlib.jobs.power_folder._MOST_TAXA_TO_PERMUTE", 10)
     # Log ratios to the mean fail when many taxa move the same way.
     command("pilot.tsv --fold-change 8 --share-up 1 --pool 20 --n-samples 100 --replicates 32")
     answers = read("power/answers.tsv")
@@ -100,7 +101,14 @@ def test_the_examples_load_and_survive_a_job(name):
 
 @pytest.mark.slow
 def test_the_workflow_gives_the_commands_table(command, tmp_path):
-    plan = {"fold_change": 4, "n_samples": [20, 40], "n_changed": 4, "pool": 20, "replicates": 32}
+    plan = {
+        "fold_change": 4,
+        "n_samples": [20, 40],
+        "n_changed": 4,
+        "pool": 20,
+        "replicates": 32,
+        "method": "lm-clr",
+    }
     config = {"templates": {"pilot": {"table": "pilot.tsv"}}, "power": {"study": plan}}
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
     run = [sys.executable, "-c", "from simlib.cli import main; main()", "run", "config.yaml", "-c1"]

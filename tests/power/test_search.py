@@ -82,3 +82,15 @@ def test_strata_count_by_band():
     strata = by_stratum(calls, taxa, 2).set_index("band")
     assert list(strata.loc["1% up", ["changed", "power", "false_share"]]) == [1, 0.5, 0.5]
     assert list(strata.loc["under 30%", ["changed", "power"]]) == [0.5, 0]
+
+
+@pytest.mark.parametrize("answer", [1.5, 4, 7.5])
+def test_a_search_from_the_middle_goes_either_way_and_no_further(answer):
+    visited = set()
+
+    def measure(x, replicates):
+        visited.add(x)
+        return np.sin(np.arcsin(0.8**0.5) + 0.1 * np.log(x / answer)) ** 2, 0.0
+
+    assert Curve(range(1, 10), measure, 10, start=4).crossing(0.8, 400) == pytest.approx(answer)
+    assert visited <= {x for x in range(1, 10) if min(answer - 1, 5) <= x <= max(answer + 1, 5)}

@@ -7,7 +7,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.slow
 
 FAULTS = """() => [
-    ...[...document.images].filter(image => !image.naturalWidth).map(image => `broken ${image.alt}`),
+    ...[...document.images].filter(img => !img.naturalWidth).map(img => `broken ${img.alt}`),
     ...[...document.querySelectorAll('a[href^="#"]')]
         .filter(link => !document.querySelector(link.hash)).map(link => `dead ${link.hash}`),
     ...(document.documentElement.scrollWidth > innerWidth ? ["too wide"] : []),

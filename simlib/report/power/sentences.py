@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from simlib.campaign.summary import TOLERATED
-from simlib.config.power import SAFER_METHOD, Question
+from simlib.config.power import TABLE_METHOD, Question
 from simlib.power import answer as status
 from simlib.report.words import counted, listed, with_error
 
@@ -45,7 +45,6 @@ def checks(question: Question, row: Row) -> str:
     fdr, limit = with_error(row["fdr"], row["fdr_se"], 3), f"{TOLERATED * question.fdr:g}"
     verdict = {
         "controls": f"the method controls its FDR, to within the tolerated {limit}",
-        status.SLIGHTLY_INFLATED: f"slightly inflated, but within the tolerated {limit}",
         "undecided": "too few studies to tell whether the method controls its FDR",
     }[row["verdict"]]
     return (
@@ -145,8 +144,8 @@ def _refusal(question: Question, row: Row) -> str:
         rate = with_error(row["null_rejection"], row["null_rejection_se"], 3)
         problem = f"reports a finding at a rate of {rate} when nothing has changed"
     advice = "Choose another method."
-    if question.test.level == "taxon" and question.method != SAFER_METHOD:
-        advice = f"Try the method {SAFER_METHOD}, which is slower."
+    if question.test.level == "taxon" and question.method != TABLE_METHOD:
+        advice = f"Try the method {TABLE_METHOD}, which is slower."
     return f"No number is given for a study {aim}. At {where}, the method {problem}. {advice}"
 
 
