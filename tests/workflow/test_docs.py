@@ -74,7 +74,7 @@ def test_the_readmes_commands(folder):
     for arguments in commands("README.md"):
         if arguments[0] == "run":
             shrink()
-        run(*arguments, *["--replicates", "50", "--max-samples", "40"] * (arguments[0] == "power"))
+        run(*arguments, *["--replicates", "32", "--n-samples", "200"] * (arguments[0] == "power"))
     assert (folder / "results/realism/ranking.tsv").exists()
     assert (folder / "power/methods.txt").exists()
 
