@@ -10,7 +10,7 @@ from simlib.config.templates import TemplateSettings
 from simlib.errors import InputError, some
 from simlib.jobs.power import population_of, write_results
 from simlib.jobs.templates import Prepared
-from simlib.power.answer import ANSWERED, INFLATED, Answer, answer
+from simlib.power.answer import INFLATED, INFLATED_AT_ZERO, Answer, answer
 from simlib.report import power
 from simlib.report.page import write_page
 
@@ -45,8 +45,12 @@ def write_folder(
             yield answer(one, question, seed, cores, partial(progress, label))
 
     found = list(answers_to(settings.questions()))
-    statuses = {one.answers.loc[0, "status"] for one in found}
-    if stands_in and INFLATED in statuses and ANSWERED not in statuses:
+    outcomes = (
+        {word for one in found for word in one.answers.loc[0, ["status", "verdict"]]}
+        if stands_in
+        else set()
+    )
+    if outcomes & {INFLATED, INFLATED_AT_ZERO}:
         found += answers_to(settings.model_copy(update={"method": [TABLE_METHOD]}).questions())
         settings = settings.model_copy(update={"method": [QUICK_METHOD, TABLE_METHOD]})
     for file in earlier:

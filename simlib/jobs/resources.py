@@ -164,7 +164,7 @@ class Needs:
         fitting = Cost(0, 0) if "glv" in spec else self._template(wildcards.key).fitting()
         usual = study(question.n_samples or min(largest, _USUAL_SAMPLES))
         # The curve, the search and the refits to resampled pilots.
-        seconds = 20 * fitting.seconds + 15 * question.studies * usual.seconds
+        seconds = 20 * fitting.seconds + 4 * question.studies * usual.seconds
         return Cost(3 * fitting.bytes + study(largest).bytes, seconds)
 
     def scoring(self, wildcards: Any, files: Any) -> Cost:

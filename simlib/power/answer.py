@@ -73,7 +73,7 @@ class _Inquiry:
         of_effects = self.question.unknown == "effect"
         rungs, first = (EFFECTS, _FIRST_EFFECT) if of_effects else (self.sizes, _FIRST_SIZE)
         start = max(sum(rung <= first for rung in rungs) - 1, 0)
-        self.curve = Curve(rungs, self._measure, max(self.replicates // 8, 16), start)
+        self.curve = Curve(rungs, self._measure, max(self.replicates // 8, 16), start, of_effects)
 
     def answer(self) -> Answer:
         question = self.question
@@ -146,7 +146,7 @@ class _Inquiry:
         for count in (first, 2 * first, 4 * first):
             self.runner.extend({point: count})
             row = self._scores(point)
-            in_doubt = in_full and of_taxa and row["fdr_low"] <= tolerated < row["fdr_high"]
+            in_doubt = in_full and row.get("verdict") == "undecided"
             if row["power_se"] <= PRECISION and not in_doubt:
                 break
         scores = self.runner.scores(point)

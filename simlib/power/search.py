@@ -18,6 +18,7 @@ class Curve:
     glance: int  # replicates for a rung that is only passed on the way
     # The rung to begin at. Those far below the answer are useless, and the slowest to analyse.
     start: int = 0
+    may_fall: bool = False  # so that a rung below the start can reach what none above it does
 
     def crossing(self, level: float, replicates: int) -> float | None:
         """None if no rung reaches the level, and the first rung if that one does.
@@ -41,8 +42,8 @@ class Curve:
         return max(reversed(self.rungs[self.start :]), key=self._power)
 
     def _first_above(self, level: float) -> int | None:
-        upwards = range(self.start, len(self.rungs))
-        above = next((i for i in upwards if self._power(self.rungs[i]) >= level), None)
+        order = [*range(self.start, len(self.rungs)), *reversed(range(self.start * self.may_fall))]
+        above = next((i for i in order if self._power(self.rungs[i]) >= level), None)
         while above and self._power(self.rungs[above - 1]) >= level:
             above -= 1
         return above

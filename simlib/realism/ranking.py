@@ -46,10 +46,12 @@ def rank(scores: pd.DataFrame) -> pd.DataFrame:
         waiting = list(group.sort_index().sort_values("auc", kind="stable").index)
         while waiting:
             tied = [waiting.pop(0)]
-            while waiting and (
-                summary.loc[waiting[0], "auc"] <= 0.5
-                or not clearly_above(scores, waiting[0], tied[0])
-            ):
+            # No simulator is better than undetectable, whatever its luck with the splits.
+            leading = max(summary.loc[tied[0], "auc"], 0.5)
+            while waiting:
+                error = auc_difference(scores, waiting[0], tied[0])[1]
+                if summary.loc[waiting[0], "auc"] - leading > MARGIN * error:
+                    break
                 tied.append(waiting.pop(0))
             tied.sort(key=lambda name: abs(np.log(max(summary.loc[name, "novelty"], 1e-12))))
             ranks |= dict.fromkeys(tied, len(ranks) + 1)

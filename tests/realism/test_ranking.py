@@ -66,3 +66,8 @@ def test_the_recommendation_follows_the_scores(control, a, b, sentences):
     )
     for sentence in sentences:
         assert sentence in recommendation(results)
+
+
+def test_luck_below_chance_does_not_separate_a_leader():
+    ranking = rank(scores(a=(0.4 + NOISE, 0.85), b=(0.505, 1)))
+    assert ranking["rank"].to_dict() == {"b": 1, "a": 1}

@@ -42,7 +42,7 @@ def findings(plan: Results) -> Iterator[str]:
             parts.append(
                 f"Of the designs tried that reach the power, this costs least: {cost:,.0f}."
                 if cheapest
-                else "No design that was tried reaches the power."
+                else "No design that was tried reaches the power and holds its error rate."
             )
         yield " ".join(parts)
 

@@ -145,7 +145,7 @@ def _refusal(question: Question, row: Row) -> str:
         problem = f"reports a finding at a rate of {rate} when nothing has changed"
     advice = "Choose another method."
     if question.test.level == "taxon" and question.method != TABLE_METHOD:
-        advice = f"Try the method {TABLE_METHOD}, which is slower."
+        advice = f"The method {TABLE_METHOD} is slower, and held its FDR best in our trials."
     return f"No number is given for a study {aim}. At {where}, the method {problem}. {advice}"
 
 
@@ -153,6 +153,8 @@ def _obstacles(question: Question, row: Row) -> str:
     text, advice = "", "Plan for a larger effect, or raise max_samples."
     if question.unknown == "effect":
         advice = "Plan for more participants."
+    if question.test.level == "taxon" and question.method != TABLE_METHOD:
+        advice += f" The method {TABLE_METHOD} often has more power."
     if question.test.level == "taxon":
         if (lost := 1 - row["power"] / max(row["power_tested"], 1e-9)) > 0.1 and row["power"]:
             text += f" There, about {lost:.0%} of changed taxa fall under the prevalence filter."
