@@ -18,7 +18,7 @@ import pandas as pd
 import yaml
 
 import simlib
-from benchmarks.measure import ONE_THREAD, seconds
+from benchmarks.measure import seconds
 from simlib.simulators import SIMULATORS
 
 SEVEN = ["ancombc", "ancombc2", "ldm", "ldm-clr", "linda", "locom", "zinq"]
@@ -37,7 +37,7 @@ class Usage(NamedTuple):
 
 def command(folder: Path, *arguments: object, **variables: str) -> Usage:
     program = [str(Path(sys.executable).with_name("simlib")), *map(str, arguments)]
-    environment = os.environ | ONE_THREAD | variables
+    environment = os.environ | variables
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     with (folder / "printed").open("w") as printed:
         start = time.perf_counter()

@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from statsmodels.stats.power import TTestIndPower
-from threadpoolctl import threadpool_limits
 
 import simlib
 from benchmarks.power_validation import scores
@@ -84,9 +83,8 @@ def main() -> None:
     given = parser.parse_args()
     row = timed(given.templates / "ibd.tsv", given.cores)
     counts = simlib.read_table(given.templates / "ibd.tsv")
-    with threadpool_limits(1):
-        fresh(counts, int(row["n_samples"]))
-        shannon(counts)
+    fresh(counts, int(row["n_samples"]))
+    shannon(counts)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 import simlib
 from benchmarks.power_validation import STOOL, scores, split
@@ -75,9 +74,8 @@ def main() -> None:
     parser.add_argument("templates", type=Path)
     folder = parser.parse_args().templates
     demo = simlib.snakefile().parent / "config" / "demo" / "table.tsv"
-    with threadpool_limits(1):
-        simulators(simlib.read_table(folder / STOOL))
-        methods({"IBD": simlib.read_table(folder / "ibd.tsv"), "demo": simlib.read_table(demo)})
+    simulators(simlib.read_table(folder / STOOL))
+    methods({"IBD": simlib.read_table(folder / "ibd.tsv"), "demo": simlib.read_table(demo)})
 
 
 if __name__ == "__main__":

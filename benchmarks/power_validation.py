@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 import simlib
 from simlib.campaign.dataset import Source, draw_dataset, replicates
@@ -67,8 +66,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=2027)
     given = parser.parse_args()
     table = simlib.read_table(given.templates / STOOL)
-    with threadpool_limits(1):
-        rows = pd.DataFrame(compare(table, given.seed, k) for k in range(given.pilots))
+    rows = pd.DataFrame(compare(table, given.seed, k) for k in range(given.pilots))
     print(
         "| Samples, fold change | Power seen | Predicted | Bias (points) | Mean error "
         "| Worst error | Covered | Interval's width | FDR seen | Predicted |"
