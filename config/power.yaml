@@ -15,8 +15,9 @@ power:
 
   # With a sample size and no effect, the search finds the smallest detectable fold change.
   detectable:
+    method: permanova-bray
     pool: abundant
-    n_samples: 400
+    n_samples: 200
     case_share: 0.25
 
   # With both, the answer is the power.
