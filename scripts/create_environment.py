@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
-from simlib.campaign.own.environments import create
 from simlib.jobs import logged
+from simlib.own.environments import create
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake

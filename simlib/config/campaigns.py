@@ -11,9 +11,9 @@ from pydantic import ConfigDict, Field, StrictBool, field_serializer, model_vali
 
 from simlib.campaign.designs import DESIGNS, Design
 from simlib.config.methods import MethodChoice, declared, plain_method
-from simlib.config.settings import OneOrMany, Settings
 from simlib.config.templates import SimulatorSettings
 from simlib.errors import InputError, unknown
+from simlib.settings import OneOrMany, Settings
 
 MOST_SCENARIOS = 10_000
 

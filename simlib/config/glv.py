@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from simlib.config.settings import ExistingPath, Name, OneOrMany, Settings
+from simlib.settings import ExistingPath, Name, OneOrMany, Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Numbers = Annotated[list[float], OneOrMany]

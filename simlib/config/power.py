@@ -9,10 +9,10 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, model_validator
 
 from simlib.campaign.designs.random_taxa import Pool
 from simlib.config.campaigns import check_distinct
-from simlib.config.settings import OneOrMany, Settings
 from simlib.config.templates import SimulatorSettings
 from simlib.da import METHODS, Method
 from simlib.errors import InputError, unknown
+from simlib.settings import OneOrMany, Settings
 
 AXES = ("method", "fold_change", "effect_scale", "case_share", "duration", "visits", "depth")
 MOST_QUESTIONS = 2000

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from simlib.config.campaigns import check_distinct
-from simlib.config.settings import OneOrMany, Settings
 from simlib.config.templates import SimulatorSettings
 from simlib.errors import InputError
+from simlib.settings import OneOrMany, Settings
 
 
 class RealismSettings(Settings):

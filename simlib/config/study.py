@@ -8,9 +8,9 @@ from simlib.config.campaigns import CampaignSettings
 from simlib.config.glv import GlvSettings
 from simlib.config.power import PowerSettings
 from simlib.config.realism import RealismSettings
-from simlib.config.settings import Name, Settings
 from simlib.config.templates import TemplateSettings
 from simlib.errors import InputError, unknown
+from simlib.settings import Name, Settings
 
 
 class Study(Settings):

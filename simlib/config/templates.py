@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from simlib.config.settings import AnyPath, ExistingPath, Name, OneOrMany, Settings, existing
 from simlib.errors import InputError
+from simlib.settings import AnyPath, ExistingPath, Name, OneOrMany, Settings, existing
 from simlib.simulators import SIMULATORS, Model
 
 

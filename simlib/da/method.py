@@ -42,10 +42,14 @@ class Method:
     citation: str = ""
     _: KW_ONLY
     description: str = ""  # what follows "tested by" in a sentence, if not the label
+    # The package and version that it rewrites, such as "ANCOMBC 2.6.1", and where it departs.
+    follows: str = ""
+    departures: str = ""
     level: Literal["taxon", "community"] = "taxon"
     depends_on_fdr: bool = False
-    adjusts_for_covariates: bool = True
-    uses_subject: bool = False
+    # None: the author of a user's method has not said.
+    adjusts_for_covariates: bool | None = True
+    uses_subject: bool | None = False
     needs_two_groups: bool = False
     # The original calls q < fdr a discovery, where the others call q <= fdr one.
     strict_threshold: bool = False

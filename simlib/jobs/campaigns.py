@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from simlib.campaign.own import check_programs
 from simlib.config.campaigns import CampaignSettings, GridPoint
-from simlib.config.methods import OwnMethod, declared, plain_method
+from simlib.config.methods import declared, plain_method
 from simlib.config.study import Study
 from simlib.errors import InputError, within
 from simlib.jobs.resources import Shape, block_limits
 from simlib.jobs.templates import TemplatePlan
 from simlib.jobs.work import WORK, Work, block_range, digest, file_digest, files_digest
+from simlib.own import check_programs
+from simlib.own.settings import OwnMethod
 
 _STAND_IN_FDR = 0.2  # for methods that do not depend on it, so that it is no part of their key
 _UNKNOWN_TAXA = 1000  # of a template that is yet to be read

@@ -10,7 +10,6 @@ import pandas as pd
 
 from simlib.campaign.dataset import Replicate, replicates_of
 from simlib.campaign.designs import DESIGNS
-from simlib.campaign.own import running
 from simlib.campaign.realised import mean_effects
 from simlib.campaign.trials import Trying
 from simlib.config.methods import parse_method
@@ -20,6 +19,7 @@ from simlib.io import write_table
 from simlib.io.tsv import write_tsv
 from simlib.jobs.frames import frame_names, read_frames, write_frames
 from simlib.jobs.work import block_range, files_digest, finished_blocks
+from simlib.own import running
 from simlib.simulators import load_model
 
 EFFECTS = "effects"

@@ -18,9 +18,9 @@ import simlib
 from simlib.campaign.designs import DESIGNS
 from simlib.cli import app
 from simlib.config.file import read_config
-from simlib.config.methods import OwnMethod
-from simlib.config.settings import Settings
 from simlib.config.study import Study
+from simlib.own.settings import OwnMethod
+from simlib.settings import Settings
 from simlib.simulators import SIMULATORS
 
 CHECKOUT = simlib.snakefile().parent

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from simlib.config.settings import Settings
+from simlib.settings import Settings
 from simlib.simulators import Model, Template
 
 VARIABLE = "X1"

@@ -8,8 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from simlib.config.methods import OwnMethod
 from simlib.errors import InputError
+from simlib.own.settings import OwnMethod
 
 _MANAGERS = ("micromamba", "mamba", "conda")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from simlib.campaign.trials import MethodError
-from simlib.config.methods import PLACEHOLDER, OwnMethod
+from simlib.own.settings import PLACEHOLDER, OwnMethod
 
 _START_UP_LIMIT = 300  # seconds for a function's imports, which its time limit does not cover
 _TAIL = 1500  # bytes of a failed method's messages that are kept

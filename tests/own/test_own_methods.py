@@ -9,10 +9,10 @@ from scipy import stats
 import simlib
 from simlib.campaign import Scenario
 from simlib.campaign.dataset import replicates_of
-from simlib.campaign.own import running
-from simlib.campaign.own.exchange import names_in_r
 from simlib.campaign.trials import run_trials
-from simlib.config.methods import OwnMethod
+from simlib.own import running
+from simlib.own.exchange import names_in_r
+from simlib.own.settings import OwnMethod
 
 ODD_IDS = ["1-a", "[Eubacterium] x", "a-b", "a.b", "a b", "a.b.1", "007", "NA", "if", ".5x", "X007"]
 # From R 4.5: make.names(ODD_IDS, unique = TRUE).

@@ -11,12 +11,12 @@ from typing import Any
 
 import pandas as pd
 
-from simlib.campaign.own import exchange
-from simlib.campaign.own.environments import check_programs, variables_of
-from simlib.campaign.own.processes import Command, Function, KilledError
 from simlib.campaign.trials import MethodError
-from simlib.config.methods import OwnMethod
 from simlib.da import Method
+from simlib.own import exchange
+from simlib.own.environments import check_programs, variables_of
+from simlib.own.processes import Command, Function, KilledError
+from simlib.own.settings import OwnMethod
 
 __all__ = ["check_programs", "running"]
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from simlib.campaign.own.exchange import read_result
 from simlib.campaign.trials import MethodError
+from simlib.own.exchange import read_result
 
 TAXA = ["1-a", "b; c, d"]
 
