@@ -27,7 +27,7 @@ METHODS: Registry[Method] = Registry(
         "locom": "simlib.da.locom:METHOD",
         "zinq": "simlib.da.zinq:METHOD",
         "wilcoxon": "simlib.da.wilcoxon:METHOD",
-        "ancombc2-ss": "simlib.da.ancombc2:PASSED",
+        "ancombc2-ss": "simlib.da.ancombc2:ROBUST",
         "linda-mixed": "simlib.da.linda:MIXED",
         "lm-clr": "simlib.da.linear_models:CLR",
         "lm-log": "simlib.da.linear_models:LOG",
@@ -38,6 +38,7 @@ METHODS: Registry[Method] = Registry(
         "permanova-aitchison": "simlib.da.community:AITCHISON",
         "shannon": "simlib.da.community:SHANNON",
         "richness": "simlib.da.community:RICHNESS",
+        "linda-0.2": "simlib.da.linda:FIRST_PACKAGE",
     },
 )
 

@@ -1,10 +1,10 @@
-"""ANCOM-BC2 as of ANCOMBC 2.6.1: zeros are missing values, with a sensitivity analysis."""
+"""ANCOM-BC2: zeros are missing values, and a sensitivity analysis asks whether that matters."""
 
 import numpy as np
 from scipy.special import stdtrit
 
 from simlib.arrays import Floats
-from simlib.da.adjust import benjamini_hochberg
+from simlib.da.adjust import ADJUSTMENTS, Adjustment
 from simlib.da.bias_mixture import shared_bias
 from simlib.da.linear import ROUNDING, column_squares, least_squares, projector, t_test
 from simlib.da.masked import MaskedDesign
@@ -12,17 +12,18 @@ from simlib.da.method import Method
 from simlib.da.problem import Columns, Problem, on_arrays
 
 CITATION = "Lin & Peddada (2024), Nature Methods 21:83-91"
-PSEUDOCOUNTS = np.arange(1, 51) / 100
+PSEUDOCOUNTS = (0.1, 0.5, 1)  # added to every count, since ANCOMBC 2.10.1
+STAND_INS = np.arange(1, 51) / 100  # for the zeros alone, in 2.6.1
 
 
 class _Model:
     """Centred log counts = the sample's log sampling fraction + design x coefficients."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.design = problem.design
-        self.present = (problem.counts > 0).astype(float)
+    def __init__(self, counts: Floats, design: Floats) -> None:
+        self.design = design
+        self.present = (counts > 0).astype(float)
         self.observed = self.present.sum(axis=0)
-        logs = np.log(np.maximum(problem.counts, 1))
+        logs = np.log(np.where(counts > 0, counts, 1))
         self.logs = (logs - logs.sum(axis=0) / self.observed) * self.present
         self.masked = MaskedDesign(self.design, self.present)
         self.weights = projector(self.design)
@@ -57,8 +58,9 @@ class _Model:
         return (residuals**2).T @ (self.weights**2).T + 0.1 * absences
 
 
-def ancombc2(problem: Problem) -> dict[str, Floats]:
-    model = _Model(problem)
+def _fit(counts: Floats, design: Floats) -> tuple[dict[str, Floats], Floats]:
+    """The columns of the test, and the samples' log sampling fractions."""
+    model = _Model(counts, design)
     estimable = model.masked.estimable
     coefficients, fractions = model.alternate()
     variances = model.variances(coefficients, fractions)
@@ -74,15 +76,29 @@ def ancombc2(problem: Problem) -> dict[str, Floats]:
     columns = t_test(effect, error, model.observed - estimable.sum(axis=1))
     # The original counts a taxon that it cannot test among its tests, with p = 1.
     p = columns["p"] if np.isnan(columns["p"]).all() else np.nan_to_num(columns["p"], nan=1)
-    score = _sensitivity(problem, fractions)
+    return columns | {"p": p}, fractions
+
+
+def ancombc2(problem: Problem, *, adjust: Adjustment = "bh") -> Columns:
+    """As of 2.6.1, which reports its sensitivity analysis and does not act on it."""
+    columns, fractions = _fit(problem.counts, problem.design)
+    p, score = columns["p"], _sensitivity(problem, fractions)
     passed = np.where(p <= problem.fdr, score == 0, score == 1)
-    return columns | {"p": p, "sensitivity_score": score, "passed_sensitivity": passed}
+    q = ADJUSTMENTS[adjust](p)
+    return columns | {"q": q, "sensitivity_score": score, "passed_sensitivity": passed}
 
 
-def ancombc2_passed(problem: Problem) -> Columns:
-    columns = ancombc2(problem)
-    q = benjamini_hochberg(columns["p"])
-    return columns | {"q": np.where(columns["passed_sensitivity"] | np.isnan(q), q, 1.0)}
+def ancombc2_robust(problem: Problem, *, adjust: Adjustment = "holm") -> Columns:
+    """`diff_robust` needs significance in all four runs, so q is the largest of their four."""
+    runs = [_fit(problem.counts + added, problem.design)[0] for added in (0, *PSEUDOCOUNTS)]
+    q = np.array([ADJUSTMENTS[adjust](run["p"]) for run in runs])
+    score = np.mean(~(q <= problem.fdr), axis=0)
+    return runs[0] | {
+        "q": q.max(axis=0),
+        "q_main": q[0],
+        "sensitivity_score": score,
+        "passed_sensitivity": (score == 0) | (score == 1),
+    }
 
 
 def _sensitivity(problem: Problem, fractions: Floats) -> Floats:
@@ -92,7 +108,7 @@ def _sensitivity(problem: Problem, fractions: Floats) -> Floats:
     """
     base = least_squares(problem.design, np.log(np.maximum(problem.counts, 1)) - fractions[:, None])
     zeros = least_squares(problem.design, (problem.counts == 0).astype(float))
-    logs = np.log(PSEUDOCOUNTS)[:, None]
+    logs = np.log(STAND_INS)[:, None]
     slopes = base.coefficients[1] + logs * zeros.coefficients[1]
     cross = np.einsum("ij,ij->j", base.residuals, zeros.residuals)
     squares = column_squares(base.residuals) + 2 * logs * cross
@@ -103,15 +119,32 @@ def _sensitivity(problem: Problem, fractions: Floats) -> Floats:
 
 
 METHOD = Method(
-    "ancombc2", "ANCOM-BC2", on_arrays(ancombc2), "absolute", "log", CITATION, calibration="liberal"
-)
-PASSED = Method(
-    "ancombc2-ss",
-    "ANCOM-BC2 (SS filter)",
-    on_arrays(ancombc2_passed),
+    "ancombc2",
+    "ANCOM-BC2 2.6.1",
+    on_arrays(ancombc2),
     "absolute",
     "log",
     CITATION,
-    depends_on_fdr=True,
+    follows="ANCOMBC 2.6.1",
+    departures=(
+        "It adjusts by Benjamini-Hochberg where the package defaults to Holm, and counts "
+        "discoveries that fail the sensitivity analysis. Its authors now advise against that: "
+        "ancombc2-ss follows their rule."
+    ),
+    calibration="liberal",
+)
+ROBUST = Method(
+    "ancombc2-ss",
+    "ANCOM-BC2 (robust)",
+    on_arrays(ancombc2_robust),
+    "absolute",
+    "log",
+    CITATION,
+    follows="ANCOMBC 2.13.1",
+    departures=(
+        "It omits the package's 10% prevalence filter. A discovery is the package's diff_robust "
+        "under its default adjustment, Holm's, which is stricter than an FDR needs and costs "
+        "power."
+    ),
     calibration="liberal",
 )

@@ -32,6 +32,10 @@ METHOD = Method(
     "absolute",
     "log",
     "Fernandes et al. (2014), Microbiome 2:15",
+    departures=(
+        "It calls scikit-bio's dirmult_ttest, not ALDEx2. It adjusts by Benjamini-Hochberg where "
+        "scikit-bio defaults to Holm, and omits its condition on the confidence interval."
+    ),
     adjusts_for_covariates=False,
     needs_two_groups=True,
     calibration="conservative",

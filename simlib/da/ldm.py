@@ -125,6 +125,10 @@ METHOD = Method(
     null="relative",
     effect_scale="slope of the proportion, times the length of the variable's residual",
     citation="Hu & Satten (2020), Bioinformatics 36:4106-4115",
+    follows="LDM 6.0.1",
+    departures=(
+        "It draws other random permutations, and reports only the omnibus test of each taxon."
+    ),
     depends_on_fdr=True,
     strict_threshold=True,
     pace="medium",

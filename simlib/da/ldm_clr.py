@@ -60,6 +60,11 @@ METHOD = Method(
     null="absolute",
     effect_scale="log",
     citation="Hu & Satten (2023), Bioinformatics 39:btad668",
+    follows="LDM 6.0.1",
+    departures=(
+        "It centres each permutation on its own median, where the package borrows earlier medians "
+        "once taxa have stopped. Small p-values can differ."
+    ),
     depends_on_fdr=True,
     strict_threshold=True,
     pace="medium",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -13,20 +14,28 @@ from simlib.da.random_intercept import random_intercept
 from simlib.diversity import centred_log_ratio
 
 CITATION = "Zhou, He, Chen & Zhang (2022), Genome Biology 23:95"
+# "adaptive" imputes where depth follows the design, and adds the pseudocount otherwise.
+Zeros = Literal["pseudocount", "impute", "adaptive"]
+WINSOR_QUANTILE = 0.97
 
 
-def linda(problem: Problem) -> Columns:
-    return _corrected_tests(problem, partial(least_squares, problem.design))
+def linda(problem: Problem, *, winsor: bool = True, zeros: Zeros = "pseudocount") -> Columns:
+    """MicrobiomeStat means to be adaptive, but a slip of letter case keeps it from imputing."""
+    return _corrected_tests(problem, partial(least_squares, problem.design), winsor, zeros)
 
 
-def linda_mixed(problem: Problem) -> Columns:
+def linda_mixed(problem: Problem, *, winsor: bool = True, zeros: Zeros = "pseudocount") -> Columns:
     if problem.subjects is None or problem.subjects.max() + 1 == len(problem.subjects):
-        return linda(problem)
-    return _corrected_tests(problem, partial(random_intercept, problem.design, problem.subjects))
+        return linda(problem, winsor=winsor, zeros=zeros)
+    regress = partial(random_intercept, problem.design, problem.subjects)
+    return _corrected_tests(problem, regress, winsor, zeros)
 
 
-def _corrected_tests(problem: Problem, regress: Callable[[Floats], Fit]) -> Columns:
-    fit = regress(centred_log_ratio(_without_zeros(problem, regress)))
+def _corrected_tests(
+    problem: Problem, regress: Callable[[Floats], Fit], winsor: bool, zeros: Zeros
+) -> Columns:
+    counts = _winsorised(problem) if winsor else problem.counts
+    fit = regress(centred_log_ratio(_without_zeros(counts, regress, zeros)))
     slopes = fit.coefficients[1]
     degrees_of_freedom = np.broadcast_to(fit.degrees_of_freedom, fit.errors.shape)[1]
     effect = slopes - mode(slopes)
@@ -36,19 +45,30 @@ def _corrected_tests(problem: Problem, regress: Callable[[Floats], Fit]) -> Colu
     }
 
 
-def _without_zeros(problem: Problem, regress: Callable[[Floats], Fit]) -> Floats:
-    """A pseudocount would leak depth into the ratios, so impute where depth follows the design."""
-    counts, depths = problem.counts, problem.depths[:, None]
-    zeros = counts == 0
-    if not zeros.any():
+def _winsorised(problem: Problem) -> Floats:
+    depths = problem.depths[:, None]
+    proportions = problem.counts / depths
+    # Sorting has vector instructions, which makes this several times faster than `np.quantile`.
+    below, share = divmod(WINSOR_QUANTILE * (len(depths) - 1), 1)
+    low, high = np.sort(proportions, axis=0)[int(below) : int(below) + 2]
+    return np.rint(np.minimum(proportions, low + share * (high - low)) * depths)
+
+
+def _without_zeros(counts: Floats, regress: Callable[[Floats], Fit], zeros: Zeros) -> Floats:
+    if counts.all():
         return counts
-    fit = regress(np.log(depths))
-    # An exact fit has no standard error: any slope that is not rounding noise is then certain.
-    statistics = fit.coefficients / np.nan_to_num(fit.errors, nan=ROUNDING)
-    if (two_sided_t(statistics, fit.degrees_of_freedom)[1:] > 0.1).all():
+    if zeros == "pseudocount":
         return counts + 0.5
-    deepest = np.maximum((depths * zeros).max(axis=0), 1)
-    return np.where(zeros, depths / deepest, counts)
+    depths = np.maximum(counts.sum(axis=1, keepdims=True), 1)  # winsorising can empty a sample
+    if zeros == "adaptive":
+        fit = regress(np.log(depths))
+        # An exact fit has no standard error: any slope that is not rounding noise is then certain.
+        statistics = fit.coefficients / np.nan_to_num(fit.errors, nan=ROUNDING)
+        if (two_sided_t(statistics, fit.degrees_of_freedom)[1:] > 0.1).all():
+            return counts + 0.5
+    absent = counts == 0
+    deepest = np.maximum((depths * absent).max(axis=0), 1)
+    return np.where(absent, depths / deepest, counts)
 
 
 def mode(values: Floats) -> float:
@@ -70,7 +90,21 @@ def mode(values: Floats) -> float:
     return float(centre * bandwidth)
 
 
-METHOD = Method("linda", "LinDA", on_arrays(linda), "absolute", "log", CITATION)
+_AS_SHIPPED = (
+    "Like the package, it winsorises and always adds 0.5, although the package's manual says that "
+    "it imputes zeros when depth follows the design, as linda-0.2 does."
+)
+
+METHOD = Method(
+    "linda",
+    "LinDA",
+    on_arrays(linda),
+    "absolute",
+    "log",
+    CITATION,
+    follows="MicrobiomeStat 1.4",
+    departures=f"None in p or q. {_AS_SHIPPED}",
+)
 MIXED = Method(
     "linda-mixed",
     "LinDA (mixed)",
@@ -78,5 +112,22 @@ MIXED = Method(
     "absolute",
     "log",
     CITATION,
+    follows="MicrobiomeStat 1.4",
+    departures=(
+        f"It fits a random intercept by its own solver, not checked against lme4. {_AS_SHIPPED}"
+    ),
     uses_subject=True,
+)
+FIRST_PACKAGE = Method(
+    "linda-0.2",
+    "LinDA 0.2",
+    on_arrays(partial(linda, winsor=False, zeros="adaptive")),
+    "absolute",
+    "log",
+    CITATION,
+    follows="LinDA 0.2.0",
+    departures=(
+        "None in p or q. Its successor in MicrobiomeStat winsorises, and does not impute zeros "
+        "when depth follows the design."
+    ),
 )

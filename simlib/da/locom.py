@@ -169,6 +169,11 @@ METHOD = Method(
     null="absolute",
     effect_scale="log",
     citation="Hu, Satten & Hu (2022), PNAS 119:e2122788119",
+    follows="LOCOM 2.0",
+    departures=(
+        "It tests taxa present in 10 samples or more (or in 20%, if that is fewer), where the "
+        "package drops all below 20%. It refuses data on which half of the fits fail."
+    ),
     depends_on_fdr=True,
     strict_threshold=True,
     pace="slow",

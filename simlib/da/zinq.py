@@ -96,5 +96,11 @@ METHOD = Method(
     "relative",
     "log odds ratio of presence",
     "Ling et al. (2021), Microbiome 9:181",
+    follows="ZINQ 2.0",
+    departures=(
+        "It settles by rule the ties that the package leaves to rounding, and integrates MinP "
+        "where the package simulates it, so p-values differ taxon by taxon. It tests proportions "
+        "and adjusts by Benjamini-Hochberg; the package leaves both choices to its user."
+    ),
     pace="medium",
 )

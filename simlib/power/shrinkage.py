@@ -55,7 +55,8 @@ def estimate_effects(
     counts = counts.loc[labelled.index]
     counts = counts.loc[:, (counts > 0).mean() >= min_prevalence]
     counts = counts[counts.any(axis=1)]
-    found = da.run(counts, labelled, method="linda", variable=group, reference=reference)
+    # Today's LinDA winsorises, which pulls its effects towards zero.
+    found = da.run(counts, labelled, method="linda-0.2", variable=group, reference=reference)
     levels = {key: str(found.attrs[key]) for key in ("reference", "compared")}
     found = found.dropna(subset="p")
     # Zeros stay zeros under a fold change, so log(count + 0.5) moves by only this part of it.

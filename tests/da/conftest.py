@@ -22,7 +22,7 @@ class Reference:
         return pd.read_csv(DATA / f"{self.name}_{part}.tsv", sep="\t", index_col=0)
 
     def run(self, method, **options):
-        options = {"variable": "X1", "covariates": ["X2"]} | options
+        options = {"variable": "X1", "covariates": ["X2"], "fdr": 0.2} | options
         return da.run(self.counts, self.metadata, method=method, **options)
 
 

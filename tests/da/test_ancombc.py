@@ -21,9 +21,34 @@ def test_sensitivity_analysis_equals_r(original):
     result, expected = original.run("ancombc2"), original.read("ancombc2")
     assert result["sensitivity_score"].tolist() == expected["ss_score"].tolist()
     assert result["passed_sensitivity"].tolist() == expected["passed_ss"].tolist()
-    strict = original.run("ancombc2-ss")["discovery"]
-    assert strict.tolist() == ((expected["q"] <= 0.2) & (expected["passed_ss"] == 1)).tolist()
-    assert strict.sum() < result["discovery"].sum()
+
+
+def test_robust_rule_equals_four_runs_of_scikit_bio(study):
+    counts, metadata = study(2, taxa=40, depth=600, effects=[2, -2, 1] + [0] * 22 + [1, -1] * 3)
+    counts.iloc[::3, 1] = 0  # left out by the main run, and mere noise to the other three
+    result = da.run(
+        counts, metadata, method="ancombc2-ss", variable="X1", covariates=["X2"], fdr=0.05
+    )
+    runs = [
+        composition.ancombc2(counts, metadata, "X1 + X2", pseudocount=added).result.xs(
+            "X1", level=1
+        )
+        for added in (0, 0.1, 0.5, 1)
+    ]
+    significant = np.array([run["Signif"] for run in runs], dtype=bool)
+    passed = (significant == significant[0]).all(axis=0)
+    assert 0 < (significant[0] & passed).sum() < significant[0].sum()
+    assert result["discovery"].tolist() == (significant[0] & passed).tolist()
+    assert result["passed_sensitivity"].tolist() == passed.tolist()
+    assert_allclose(result["sensitivity_score"], 1 - significant.mean(axis=0))
+    assert_allclose(result[["p", "q_main"]], runs[0][["pvalue", "qvalue"]], atol=1e-4)
+    assert_allclose(result["q"], np.max([run["qvalue"] for run in runs], axis=0), atol=1e-4)
+
+
+def test_main_run_of_the_robust_rule_equals_r(original):
+    result, expected = original.run("ancombc2-ss"), original.read("ancombc2")
+    ours, theirs = result[["effect", "p", "q_main"]], expected[["effect", "p", "q_holm"]]
+    assert_allclose(ours, theirs, atol=1e-6)
 
 
 @pytest.mark.parametrize(("method", "pseudocount"), [("ancombc", 1), ("ancombc2", 0)])

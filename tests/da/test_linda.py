@@ -9,8 +9,11 @@ from simlib.da.linda import mode
 from simlib.da.random_intercept import random_intercept
 
 
-def test_equals_r(original):
-    result, expected = original.run("linda"), original.read("linda")
+@pytest.mark.parametrize(
+    ("method", "package"), [("linda", "linda_microbiomestat"), ("linda-0.2", "linda")]
+)
+def test_equals_r(original, method, package):
+    result, expected = original.run(method), original.read(package)
     ours = result[["log2_per_sd", "statistic", "p", "q"]]
     assert_allclose(ours, expected[["effect", "stat", "p", "q"]], atol=1e-6, rtol=0)
     per_unit = np.log(2) / original.metadata["X1"].std()
@@ -20,7 +23,7 @@ def test_equals_r(original):
 def test_adds_a_half_when_depth_is_unrelated_to_the_design(study):
     counts, metadata = study(1, depth=500)
     counts["t0"] += counts.sum(axis=1).max() - counts.sum(axis=1)
-    result = da.run(counts, metadata, method="linda", variable="X1")
+    result = da.run(counts, metadata, method="linda-0.2", variable="X1")
     plain = da.run(counts, metadata, method="lm-clr", variable="X1")
     assert (counts == 0).any(axis=None)
     assert_allclose(result["se"], plain["se"])
