@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from simlib import glv_defaults as default
 from simlib.errors import InputError
 
 app = typer.Typer(
@@ -30,35 +31,51 @@ def simulate(
         Path | None, Option(help="A MiSDEED input folder, in place of SIZES.")
     ] = None,
     dose_step: Annotated[
-        Number, Option(help="How long its doses each last. [default: 0.01]")
+        Number, Option(help=f"How long its doses each last. [default: {default.DOSE_STEP}]")
     ] = None,
-    connectance: Annotated[float, Option(help="The share of pairs that interact.")] = 0.5,
-    sd: Annotated[float, Option(help="Of the random interactions.")] = 1.0,
-    correlation: Annotated[float, Option(help="Between the directions of a pair.")] = -0.4,
+    connectance: Annotated[
+        float, Option(help="The share of pairs that interact.")
+    ] = default.CONNECTANCE,
+    sd: Annotated[float, Option(help="Of the random interactions.")] = default.SD,
+    correlation: Annotated[
+        float, Option(help="Between the directions of a pair.")
+    ] = default.CORRELATION,
     self_limitation: Annotated[Number, Option(help="[default: from the three above]")] = None,
-    participants: int = 1,
+    participants: int = default.PARTICIPANTS,
     case_fraction: Annotated[float, Option(help="Above 0 gives a case-control study.")] = 0.0,
     case_node: Annotated[Text, Option(help="Where cases are pushed. [default: the first]")] = None,
-    effect_size: Annotated[Number, Option(help="The width of their response. [default: 1]")] = None,
-    duration: float = 10.0,
-    visits: Annotated[int, Option(help="Evenly spaced samples, from time 0.")] = 51,
-    thin: Annotated[int, Option(help="Keep one visit in so many, back from the last.")] = 1,
+    effect_size: Annotated[
+        Number, Option(help=f"The width of their response. [default: {default.EFFECT_SIZE:g}]")
+    ] = None,
+    duration: float = default.DURATION,
+    visits: Annotated[int, Option(help="Evenly spaced samples, from time 0.")] = default.VISITS,
+    thin: Annotated[
+        int, Option(help="Keep one visit in so many, back from the last.")
+    ] = default.THIN,
     times: Annotated[Text, Option(help="Such as 0,1,3,7, in place of the three above.")] = None,
-    visit_jitter: Annotated[float, Option(help="How early or late a visit may be.")] = 0.0,
-    burn_in: Annotated[float, Option(help="How long to run before time 0.")] = 0.0,
-    dt: Annotated[float, Option(help="The longest step.")] = 0.01,
-    noise_sd: Annotated[float, Option(help="Per square root of time.")] = 0.1,
-    depth: Annotated[float, Option(help="Reads for each sample and node.")] = 100_000,
-    extinct_fraction: Annotated[float, Option(help="The chance of starting at zero.")] = 0.0,
-    growth_sd: Annotated[float, Option(help="Between individuals.")] = 0.0,
-    interaction_sd: Annotated[float, Option(help="Of log strengths, between individuals.")] = 0.0,
-    clusters: int = 1,
-    cluster_growth_sd: Annotated[float, Option(help="Between clusters.")] = 0.0,
-    cluster_interaction_sd: Annotated[float, Option(help="Between clusters.")] = 0.0,
+    visit_jitter: Annotated[
+        float, Option(help="How early or late a visit may be.")
+    ] = default.VISIT_JITTER,
+    burn_in: Annotated[float, Option(help="How long to run before time 0.")] = default.BURN_IN,
+    dt: Annotated[float, Option(help="The longest step.")] = default.DT,
+    noise_sd: Annotated[float, Option(help="Per square root of time.")] = default.NOISE_SD,
+    depth: Annotated[float, Option(help="Reads for each sample and node.")] = default.DEPTH,
+    extinct_fraction: Annotated[
+        float, Option(help="The chance of starting at zero.")
+    ] = default.EXTINCT_FRACTION,
+    growth_sd: Annotated[float, Option(help="Between individuals.")] = default.SPREAD,
+    interaction_sd: Annotated[
+        float, Option(help="Of log strengths, between individuals.")
+    ] = default.SPREAD,
+    clusters: int = default.CLUSTERS,
+    cluster_growth_sd: Annotated[float, Option(help="Between clusters.")] = default.SPREAD,
+    cluster_interaction_sd: Annotated[float, Option(help="Between clusters.")] = default.SPREAD,
     ceiling: Annotated[Number, Option(help="An abundance above this has exploded.")] = None,
-    on_failure: Annotated[str, Option(help="raise, or continue with the others.")] = "raise",
+    on_failure: Annotated[
+        str, Option(help="raise, or continue with the others.")
+    ] = default.ON_FAILURE,
     prefix: Annotated[Text, Option(help="For the names of the tables by sample.")] = None,
-    format: Annotated[str, Option(help="Of those: tsv, csv, tsv.gz or csv.gz.")] = "tsv",
+    format: Annotated[str, Option(help="Of those: tsv, csv, tsv.gz or csv.gz.")] = default.FORMAT,
 ) -> None:
     """Simulate one course, a cohort or a case-control study.
 
@@ -103,11 +120,11 @@ def infer(
     ],
     metadata: Annotated[Path | None, Option(help="The columns below, by sample.")] = None,
     first_taxon: Annotated[Text, Option(help="Where the taxa begin, if TABLE has both.")] = None,
-    subject: Annotated[str, Option(help="The column that names the individual.")] = "subject",
-    time: Annotated[str, Option(help="The column of times.")] = "time",
+    subject: Annotated[str, Option(help="The column that names the individual.")] = default.SUBJECT,
+    time: Annotated[str, Option(help="The column of times.")] = default.TIME,
     inputs: Annotated[Text, Option(help="Columns of doses, with commas between them.")] = None,
     group: Annotated[Text, Option(help="A column of two groups, to compare effects by.")] = None,
-    zeros: Annotated[str, Option(help="For ridge: zero-rate or pseudocount.")] = "zero-rate",
+    zeros: Annotated[str, Option(help="For ridge: zero-rate or pseudocount.")] = default.ZEROS,
     pseudocount: Annotated[Number, Option(help="[default: half the least value]")] = None,
     penalties: Annotated[
         Text, Option(help="On interactions,growth,responses. [default: by holding out]")
@@ -143,18 +160,18 @@ def run(config: Path, output: Output = Path("glv-studies")) -> None:
     values = read_config(config)
     if not values.get("glv"):
         raise InputError(f"{config} has no `glv` section.")
-    study = Study.parse(values, config.parent)
-    for name, settings in study.glv.items():
-        _write(name, settings, study.seed, output / name)
+    parsed = Study.parse(values, config.parent)
+    for name, settings in parsed.glv.items():
+        _write(name, settings, parsed.seed, output / name, source=config)
 
 
 def _listed(text: str) -> list[str]:
     return [word.strip() for word in text.split(",")]
 
 
-def _write(name: str, settings: Any, seed: int, output: Path, simulate: bool = True) -> None:
+def _write(name: str, settings: Any, seed: int, output: Path, **how: Any) -> None:
     from simlib.jobs.glv_folder import write_folder
 
-    for finding in write_folder(name, settings, seed, output, simulate):
+    for finding in write_folder(name, settings, seed, output, **how):
         typer.echo(finding)
     typer.echo(f"Tables and figures are in {output}")

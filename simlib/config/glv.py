@@ -14,6 +14,8 @@ from pydantic import (
     model_validator,
 )
 
+from simlib import glv_defaults as default
+from simlib.glv_defaults import Format, InterventionKind, Model, NoiseKind, OnFailure, ZeroRule
 from simlib.settings import ExistingPath, Name, OneOrMany, Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -75,14 +77,14 @@ class PenaltySettings(Settings):
 
 class PilotSettings(Settings):
     table: ExistingPath
-    model: Literal["ridge", "compositional"]
+    model: Model
     metadata: ExistingPath | None = None
     first_taxon: str | None = None  # where the taxa begin, in a table that holds the metadata too
-    subject: str = "subject"
-    time: str = "time"
+    subject: str = default.SUBJECT
+    time: str = default.TIME
     inputs: Annotated[list[str], OneOrMany] = Field(default_factory=list)
     group: str | None = None
-    zeros: Literal["zero-rate", "pseudocount"] = "zero-rate"
+    zeros: ZeroRule = default.ZEROS
     pseudocount: PositiveFloat | None = None
     penalties: PenaltySettings | None = None
 
@@ -100,7 +102,7 @@ class NodeSettings(Settings):
     growth: Vector | None = None
     start: Vector | None = None
     labels: list[str] | None = None
-    noise: Literal["multiplicative", "additive"] = "multiplicative"
+    noise: NoiseKind = default.NOISE
     noise_sd: NonNegativeFloat | None = None
 
     @model_validator(mode="after")
@@ -113,9 +115,9 @@ class NodeSettings(Settings):
 
 
 class RandomSettings(Settings):
-    connectance: Share = 0.5
-    sd: NonNegativeFloat = 1.0
-    correlation: Annotated[float, Field(ge=-1, le=1)] = -0.4
+    connectance: Share = default.CONNECTANCE
+    sd: NonNegativeFloat = default.SD
+    correlation: Annotated[float, Field(ge=-1, le=1)] = default.CORRELATION
     self_limitation: NonNegativeFloat | None = None
 
 
@@ -124,17 +126,17 @@ class InteractionSettings(Settings):
     target: str
     matrix: Matrix
     connectance: Share = 1.0  # the share of entries that are kept, at random
-    lag: NonNegativeFloat = 0.0
+    lag: NonNegativeFloat = default.LAG
 
 
 class PushSettings(Settings):
     """What interventions and the treatment of cases share."""
 
     node: str | None = None  # by default the first
-    kind: Literal["growth", "pulse", "inflow"] = "growth"
+    kind: InterventionKind = default.KIND
     response: Vector | None = None  # by default uniform from -0.5 to 0.5
     pilot_input: str | None = None  # take the response that was inferred for this input
-    effect_size: float = 1.0
+    effect_size: float = default.EFFECT_SIZE
     start: float | None = None
     end: float | None = None
     times: Numbers | None = None
@@ -150,13 +152,13 @@ class PushSettings(Settings):
 
 
 class CaseSettings(PushSettings):
-    fraction: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    fraction: Annotated[float, Field(gt=0, lt=1)] = default.CASE_FRACTION
 
 
 class SpreadSettings(Settings):
-    growth_sd: NonNegativeFloat = 0.0
-    interaction_sd: NonNegativeFloat = 0.0
-    start_sd: NonNegativeFloat = 0.0
+    growth_sd: NonNegativeFloat = default.SPREAD
+    interaction_sd: NonNegativeFloat = default.SPREAD
+    start_sd: NonNegativeFloat = default.SPREAD
 
 
 class FigureSettings(Settings):
@@ -175,31 +177,31 @@ class GlvSettings(Settings):
     interventions: dict[Name, PushSettings] = Field(default_factory=dict)
     cases: CaseSettings | None = None
 
-    participants: PositiveInt = 1
-    duration: PositiveFloat = 10.0
-    visits: PositiveInt = 51
-    thin: PositiveInt = 1
+    participants: PositiveInt = default.PARTICIPANTS
+    duration: PositiveFloat = default.DURATION
+    visits: PositiveInt = default.VISITS
+    thin: PositiveInt = default.THIN
     times: Numbers | None = None
-    visit_jitter: NonNegativeFloat = 0.0
-    depth: PositiveInt = 100_000
-    depth_sd: NonNegativeFloat = 0.0
-    extinct_fraction: Share = 0.0
+    visit_jitter: NonNegativeFloat = default.VISIT_JITTER
+    depth: PositiveInt = default.DEPTH
+    depth_sd: NonNegativeFloat = default.DEPTH_SD
+    extinct_fraction: Share = default.EXTINCT_FRACTION
     individual_spread: SpreadSettings = SpreadSettings()
-    clusters: PositiveInt = 1
+    clusters: PositiveInt = default.CLUSTERS
     cluster_spread: SpreadSettings = SpreadSettings()
 
-    noise_sd: NonNegativeFloat = 0.1
+    noise_sd: NonNegativeFloat = default.NOISE_SD
     noise_distribution: Literal["normal", "laplace", "logistic", "uniform"] = "normal"
-    burn_in: NonNegativeFloat = 0.0
-    dt: PositiveFloat = 0.01
-    tolerance: PositiveFloat = 0.01
-    extinction_threshold: NonNegativeFloat = 0.0
+    burn_in: NonNegativeFloat = default.BURN_IN
+    dt: PositiveFloat = default.DT
+    tolerance: PositiveFloat = default.TOLERANCE
+    extinction_threshold: NonNegativeFloat = default.EXTINCTION_THRESHOLD
     ceiling: PositiveFloat | None = None
-    floor: Share = 1e-9
-    on_failure: Literal["raise", "continue"] = "raise"
+    floor: Share = default.FLOOR
+    on_failure: OnFailure = default.ON_FAILURE
 
     prefix: Name | None = None  # for the names of the tables by sample
-    format: Literal["tsv", "csv", "tsv.gz", "csv.gz"] = "tsv"
+    format: Format = default.FORMAT
     figures: FigureSettings = FigureSettings()
 
     @model_validator(mode="after")

@@ -1,16 +1,18 @@
 """From the settings of a longitudinal study to its system and protocol."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from simlib import dynamics
-from simlib.arrays import Floats, Seed
+from simlib import glv_defaults as default
+from simlib.arrays import Floats
 from simlib.config.glv import Draw, GlvSettings, NodeSettings, PilotSettings, PushSettings
-from simlib.dynamics import Fit, Interaction, Intervention, Node, Protocol, Study, System
+from simlib.config.glv_files import read_array, read_misdeed
+from simlib.dynamics import Fit, Interaction, Intervention, Node, Protocol, Scenario, System
 from simlib.dynamics.checks import check_shape, numbers
 from simlib.dynamics.distributions import (
     UNIT_NOISE,
@@ -23,39 +25,14 @@ from simlib.dynamics.distributions import (
     draw,
 )
 from simlib.dynamics.parts import ALWAYS, Part
-from simlib.dynamics.reading import MISDEED_STEP, read_array
 from simlib.dynamics.writing import check_names
 from simlib.errors import InputError, unknown, within
 from simlib.io import read_frame, read_metadata
 from simlib.seeds import stream
 
-
-@dataclass(frozen=True, eq=False)
-class Scenario:
-    """A fixed system and response, from which any number of studies can be drawn."""
-
-    system: System
-    protocol: Protocol
-    fits: dict[str, Fit]  # by node
-
-    def run(self, seed: Seed = None, **changes: Any) -> Study:
-        """`changes` go to `Protocol.vary`: participants, depth, duration, visits and so on."""
-        return dynamics.run_study(self.system, self.protocol.vary(**changes), seed)
-
-    def check_schedule(self) -> None:
-        """Refuse a push that no sample can show: the truth would still call it one."""
-        first, last = -self.protocol.integration.burn_in, np.max(self.protocol.times)
-        for push in filter(None, [*self.system.interventions, self.protocol.effect]):
-            if push.kind == "pulse" and push.times[0] < first:
-                raise InputError(
-                    f"The pulse {push.name!r} at time {push.times[0]:g} comes before the start. "
-                    "Give it a later time, or lengthen `burn_in`."
-                )
-        if (effect := self.protocol.effect) is not None and effect.times[0] > last:
-            raise InputError(
-                f"The treatment of the `cases` begins at time {effect.times[0]:g}, after the last "
-                f"sample at {last:g}. Start it earlier, or sample for longer."
-            )
+# The keys that are fields of the same name and kind.
+_OF_INTEGRATION = {field.name for field in fields(dynamics.Integration)} - {"noise_sd", "noise"}
+_OF_PROTOCOL = {"participants", "depth", "depth_sd", "extinct_fraction", "clusters", "visit_jitter"}
 
 
 def load_scenario(settings: GlvSettings, seed: int) -> Scenario:
@@ -77,33 +54,25 @@ def load_scenario(settings: GlvSettings, seed: int) -> Scenario:
         settings.noise_sd if own_sd.get(node) is None else own_sd[node]
         for node, _ in system.elements
     ]
-    shared = {
-        "dt",
-        "tolerance",
-        "burn_in",
-        "extinction_threshold",
-        "ceiling",
-        "floor",
-        "on_failure",
-    }
     integration = dynamics.Integration(
         np.array(noise_sd),
         UNIT_NOISE.get(settings.noise_distribution),
-        **settings.model_dump(include=shared),
+        **settings.model_dump(include=_OF_INTEGRATION),
     )
-    shared = {"participants", "depth", "depth_sd", "extinct_fraction", "clusters", "visit_jitter"}
     protocol = Protocol(
         dynamics.even_times(settings.duration, settings.visits, settings.thin)
         if settings.times is None
         else settings.times,
         effect=effect,
         case_fraction=cases.fraction if cases else 0,
-        individual_spread=dynamics.Spread(**settings.individual_spread.model_dump()),
-        cluster_spread=dynamics.Spread(**settings.cluster_spread.model_dump()),
+        individual_spread=dynamics.Spread(**dict(settings.individual_spread)),
+        cluster_spread=dynamics.Spread(**dict(settings.cluster_spread)),
         integration=integration,
-        **settings.model_dump(include=shared),
+        **settings.model_dump(include=_OF_PROTOCOL),
     )
-    return Scenario(system, protocol, fits)
+    pushes = settings.interventions | ({"cases": cases} if cases else {})
+    inferred = {name: (p.pilot_input, p.effect_size) for name, p in pushes.items() if p.pilot_input}
+    return Scenario(system, protocol, fits, inferred)
 
 
 def fit_pilot(settings: PilotSettings) -> Fit:
@@ -131,11 +100,11 @@ def fit_pilot(settings: PilotSettings) -> Fit:
 def _system(settings: GlvSettings, fits: dict[str, Fit], seed: int) -> System:
     parts: list[Part] = []
     if settings.folder is not None:
-        read = dynamics.read_misdeed(settings.folder, settings.dose_step or MISDEED_STEP)
-        if read.interventions and settings.dose_step is None and settings.dt != MISDEED_STEP:
+        read = read_misdeed(settings.folder, settings.dose_step or default.DOSE_STEP)
+        if read.interventions and settings.dose_step is None and settings.dt != default.DOSE_STEP:
             raise InputError(
                 f"Give `dose_step`: how long each dose in {settings.folder} lasts. In MiSDEED "
-                f"that is the time step: {MISDEED_STEP} by default, but {settings.dt:g} here."
+                f"that is the time step: {default.DOSE_STEP} by default, but {settings.dt:g} here."
             )
         parts += read.parts
     if sizes := {name: node.size for name, node in settings.nodes.items() if node.size}:

@@ -7,8 +7,8 @@ from simlib.dynamics.inference import Estimator, Fit, infer
 from simlib.dynamics.parts import Interaction, Intervention, Node
 from simlib.dynamics.pilot import Pilot
 from simlib.dynamics.protocol import Protocol, even_times, random_effect
-from simlib.dynamics.reading import read_misdeed
 from simlib.dynamics.ridge import Penalties
+from simlib.dynamics.scenario import Scenario
 from simlib.dynamics.simulation import Integration
 from simlib.dynamics.study import Study, run_study
 from simlib.dynamics.system import System
@@ -28,6 +28,7 @@ __all__ = [
     "Pilot",
     "Protocol",
     "RandomMatrix",
+    "Scenario",
     "SimulationError",
     "Spread",
     "Study",
@@ -37,7 +38,6 @@ __all__ = [
     "infer",
     "random_effect",
     "random_system",
-    "read_misdeed",
     "run_study",
     "write_study",
 ]

@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from simlib import glv_defaults as default
 from simlib.arrays import Floats, Seed
 from simlib.dynamics.checks import check_between, check_size
 from simlib.dynamics.distributions import Distribution, default_growth, default_start, draw
@@ -18,9 +19,9 @@ from simlib.errors import InputError
 class RandomMatrix:
     """Each pair of elements interacts with probability `connectance`, in both directions."""
 
-    connectance: float = 0.5
-    sd: float = 1.0
-    correlation: float = -0.4  # between the two directions of a pair
+    connectance: float = default.CONNECTANCE
+    sd: float = default.SD
+    correlation: float = default.CORRELATION  # between the two directions of a pair
     self_limitation: float | None = None  # by default 1 more than the spectrum's expected edge
 
     def __post_init__(self) -> None:

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simlib import glv_defaults as default
 from simlib.arrays import Bools, Floats, Ints, Seed
 from simlib.dynamics.checks import MAX_DEPTH, numbers
 from simlib.dynamics.drift import MAX_TRIALS, Failure
-from simlib.dynamics.system import System
+from simlib.dynamics.network import Network
 from simlib.errors import InputError
 
 
@@ -21,7 +22,7 @@ class SimulationError(InputError):
 class Course:
     """Arrays are individuals x times x elements. Samples after a failure are NaN."""
 
-    system: System
+    system: Network
     times: Floats
     absolute: Floats
     failures: tuple[Failure, ...]  # earliest first
@@ -43,7 +44,7 @@ class Course:
             np.divide(block, block.sum(axis=2, keepdims=True), out=proportions[..., columns])
         return proportions
 
-    def reads(self, depth: ArrayLike = 100_000, seed: Seed = None) -> Ints:
+    def reads(self, depth: ArrayLike = default.DEPTH, seed: Seed = None) -> Ints:
         """Multinomial counts of `depth` reads for each node. Missing samples are masked.
 
         `depth` is one number, or individuals x times.

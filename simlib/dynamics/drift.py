@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simlib.arrays import Bools, Floats, Ints
-from simlib.dynamics.system import System
+from simlib.dynamics.network import Network
 
 MAX_TRIALS = 1000
 # The most that a log abundance may move in one substep. A larger fall costs `_logistic` digits, and
@@ -44,7 +44,7 @@ def product(abundance: Floats, matrix: Floats, rows: Rows = slice(None)) -> Floa
 
 
 class Drift:
-    def __init__(self, system: System, n: int, tolerance: float, ceiling: float) -> None:
+    def __init__(self, system: Network, n: int, tolerance: float, ceiling: float) -> None:
         self.tolerance, self.log_ceiling = tolerance, np.log(ceiling)
         self.closed = [system.columns(node.name) for node in system.nodes if node.compositional]
         self.matrix = system.matrix()

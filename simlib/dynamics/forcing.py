@@ -8,11 +8,11 @@ import numpy as np
 
 from simlib.arrays import Floats
 from simlib.dynamics.drift import product
-from simlib.dynamics.system import System
+from simlib.dynamics.network import Network
 
 
 def grid(
-    system: System, first: float, times: Floats, dt: float, slack: float
+    system: Network, first: float, times: Floats, dt: float, slack: float
 ) -> Iterator[tuple[float, float]]:
     """Steps of at most `dt` that stop at every sample, every change of dose and a pulse's echoes.
 
@@ -30,7 +30,7 @@ def grid(
 
 
 class Forcing:
-    def __init__(self, system: System, start: Floats, first: float, slack: float) -> None:
+    def __init__(self, system: Network, start: Floats, first: float, slack: float) -> None:
         self.system, self.slack = system, slack
         self.growth = np.broadcast_to(system.growth, start.shape).copy()
         self.lagged = [term for term in system.interactions if term.lag]

@@ -8,11 +8,12 @@ any one reference taxon.
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
+from simlib import glv_defaults as default
 from simlib.arrays import Floats, Seed
 from simlib.dynamics.checks import check_positive
 from simlib.dynamics.distributions import Shape
@@ -22,9 +23,7 @@ from simlib.dynamics.pilot import Pilot, Series
 from simlib.dynamics.ridge import Coefficients, Penalties, Regression
 from simlib.dynamics.system import System
 from simlib.errors import InputError, unknown
-
-Model = Literal["ridge", "compositional"]
-ZeroRule = Literal["zero-rate", "pseudocount"]
+from simlib.glv_defaults import Model, ZeroRule
 
 _FOLDS = 10
 # Multiples of each block's own scale, so that the search does not depend on the units.
@@ -38,7 +37,7 @@ class Estimator:
     """`ridge` is for absolute abundances, and `compositional` for reads or proportions."""
 
     model: Model
-    zeros: ZeroRule = "zero-rate"  # for ridge: an interval with a zero has rate 0, or a pseudocount
+    zeros: ZeroRule = default.ZEROS  # for ridge: the rate of an interval with a zero
     pseudocount: float | None = None  # by default half the smallest positive value, if any is zero
     penalties: Penalties | None = None  # by default chosen by holding out individuals
 
@@ -116,6 +115,23 @@ class Fit:
         if name not in self.pilot.inputs:
             raise unknown("input of the pilot", name, self.pilot.inputs)
         return self.coefficients.responses[self.pilot.inputs.index(name)]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The coefficients, a row for each term, source and target."""
+        terms = [("interaction", taxon) for taxon in self.pilot.taxa] + [("growth", "")]
+        terms += [("response", name) for name in self.pilot.inputs]
+        index = pd.MultiIndex.from_tuples(terms, names=["term", "source"])
+        targets = pd.Index(self.pilot.taxa, name="target")
+        wide = pd.DataFrame(np.vstack(self.coefficients), index, targets)
+        return wide.stack().rename("value").reset_index()
+
+    def refitted(self, individuals: Iterable[int]) -> "Fit":
+        """To some of the pilot. Penalties in proportion to the data shrink it as much as before."""
+        series = tuple(self.pilot.series[position] for position in individuals)
+        penalties = Penalties(*np.multiply(self.penalties, len(series) / len(self.pilot.series)))
+        estimator = replace(self.estimator, penalties=penalties)
+        return infer(replace(self.pilot, series=series), estimator)
 
     def resimulate(self, noise_sd: float = 0.0, seed: Seed = None) -> list[Floats]:
         """Each pilot individual from its first sample, with its own times and inputs."""

@@ -1,17 +1,16 @@
 """The parts of a system. Any vector or matrix may have a leading axis of individuals."""
 
 from collections.abc import Sequence
-from typing import Literal, Self, get_args
+from typing import Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simlib import glv_defaults as default
 from simlib.dynamics.checks import check_between, check_shape, increasing, numbers
 from simlib.dynamics.distributions import Distribution
 from simlib.errors import InputError, unknown
-
-NoiseKind = Literal["multiplicative", "additive"]
-InterventionKind = Literal["growth", "pulse", "inflow"]
+from simlib.glv_defaults import InterventionKind, NoiseKind
 
 # Earlier than any burn-in.
 ALWAYS = -1e300
@@ -30,7 +29,7 @@ class Node:
         growth: ArrayLike,
         start: ArrayLike | None = None,
         labels: Sequence[str] | None = None,
-        noise: NoiseKind = "multiplicative",
+        noise: NoiseKind = default.NOISE,
         compositional: bool = False,
         cohort_start: Distribution | None = None,
     ) -> None:
@@ -60,7 +59,7 @@ class Interaction:
     """`matrix[k, j]` is the effect of element k of `source`, `lag` ago, on j of `target`."""
 
     def __init__(
-        self, source: str, target: str, matrix: ArrayLike, lag: float = 0.0, name: str = ""
+        self, source: str, target: str, matrix: ArrayLike, lag: float = default.LAG, name: str = ""
     ) -> None:
         self.source, self.target, self.lag = source, target, lag
         self.name = name or f"{source}->{target}" + (f" lag {lag:g}" if lag else "")
@@ -84,7 +83,7 @@ class Intervention:
         name: str,
         node: str,
         response: ArrayLike,
-        kind: InterventionKind = "growth",
+        kind: InterventionKind = default.KIND,
         times: ArrayLike = 0.0,
         doses: ArrayLike | None = None,
     ) -> None:
@@ -108,7 +107,7 @@ class Intervention:
         response: ArrayLike,
         start: float = 0.0,
         end: float | None = None,
-        kind: InterventionKind = "growth",
+        kind: InterventionKind = default.KIND,
     ) -> Self:
         """A dose of one from `start` up to, but excluding, `end`."""
         if end is None:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from simlib import glv_defaults as default
 from simlib.arrays import Floats
 from simlib.dynamics.checks import numbers
 from simlib.errors import InputError, some
@@ -36,8 +37,8 @@ class Pilot:
         table: pd.DataFrame,
         metadata: pd.DataFrame,
         *,
-        subject: str = "subject",
-        time: str = "time",
+        subject: str = default.SUBJECT,
+        time: str = default.TIME,
         inputs: Sequence[str] = (),
         group: str | None = None,
     ) -> Self:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simlib import glv_defaults as default
 from simlib.arrays import Floats, Seed
 from simlib.dynamics.checks import (
     MAX_DEPTH,
@@ -24,7 +25,7 @@ from simlib.dynamics.variation import Spread
 from simlib.errors import InputError
 
 
-def even_times(duration: float, visits: int, thin: int = 1) -> Floats:
+def even_times(duration: float, visits: int, thin: int = default.THIN) -> Floats:
     """`visits` times from 0 to `duration`, of which every `thin`-th is kept, back from the last."""
     check_positive(duration, "`duration`")
     check_whole(visits, "`visits`")
@@ -36,7 +37,7 @@ def even_times(duration: float, visits: int, thin: int = 1) -> Floats:
 def random_effect(
     system: System,
     node: str,
-    effect_size: float = 1.0,
+    effect_size: float = default.EFFECT_SIZE,
     distribution: Distribution = default_response,
     seed: Seed = None,
 ) -> Intervention:
@@ -56,17 +57,17 @@ class Protocol:
     """
 
     times: ArrayLike
-    participants: int = 1
+    participants: int = default.PARTICIPANTS
     effect: Intervention | None = None  # what cases get and controls do not
-    case_fraction: float = 0.5
-    depth: int = 100_000  # the median number of reads for each sample and node
-    depth_sd: float = 0.0  # of its log
-    extinct_fraction: float = 0.0  # the chance that a start value is zero
+    case_fraction: float = default.CASE_FRACTION
+    depth: int = default.DEPTH  # the median number of reads for each sample and node
+    depth_sd: float = default.DEPTH_SD  # of its log
+    extinct_fraction: float = default.EXTINCT_FRACTION  # the chance that a start value is zero
     individual_spread: Spread = field(default_factory=Spread)
-    clusters: int = 1
+    clusters: int = default.CLUSTERS
     cluster_spread: Spread = field(default_factory=Spread)
-    integration: Integration = field(default_factory=lambda: Integration(noise_sd=0.1))
-    visit_jitter: float = 0.0  # how early or late a visit after time 0 may be
+    integration: Integration = field(default_factory=lambda: Integration(default.NOISE_SD))
+    visit_jitter: float = default.VISIT_JITTER  # how early or late a visit after time 0 may be
 
     def __post_init__(self) -> None:
         if increasing(self.times, "`times`")[0] < 0:

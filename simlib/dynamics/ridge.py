@@ -26,8 +26,8 @@ class Regression:
     """Rates of change in log abundance on (abundances, 1, inputs), with a row for each interval."""
 
     def __init__(self, abundances: Floats, inputs: Floats, rates: Floats) -> None:
-        design = np.column_stack([abundances, np.ones(len(rates)), inputs])
-        self.gram, self.moments = design.T @ design, design.T @ rates
+        predictors = np.column_stack([abundances, np.ones(len(rates)), inputs])
+        self.gram, self.moments = predictors.T @ predictors, predictors.T @ rates
         self.widths = [abundances.shape[1], 1, inputs.shape[1]]
 
     def solve(self, penalties: Penalties) -> Coefficients:

@@ -1,11 +1,12 @@
 """Run a system along a grid of times: noise, drift, interventions, samples and failures."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simlib import glv_defaults as default
 from simlib.arrays import Bools, Floats
 from simlib.dynamics.checks import (
     check_between,
@@ -19,11 +20,10 @@ from simlib.dynamics.course import Course, SimulationError
 from simlib.dynamics.distributions import Distribution, draw
 from simlib.dynamics.drift import Drift, Failure
 from simlib.dynamics.forcing import Forcing, grid
-from simlib.dynamics.system import System
+from simlib.dynamics.network import Network
 from simlib.errors import InputError, unknown
+from simlib.glv_defaults import OnFailure
 from simlib.normals import single_normals
-
-OnFailure = Literal["raise", "continue"]
 
 MAX_STEPS = 10**7
 
@@ -34,13 +34,13 @@ class Integration:
 
     noise_sd: ArrayLike = 0.0  # per square root of time; one value, or one for each element
     noise: Distribution | None = None  # of unit variance, in place of the standard normal
-    dt: float = 0.01  # the longest grid step
-    tolerance: float = 0.01  # on the error estimate of a substep
-    burn_in: float = 0.0  # `start` is the state this long before the first sample
-    extinction_threshold: float = 0.0
+    dt: float = default.DT  # the longest grid step
+    tolerance: float = default.TOLERANCE  # on the error estimate of a substep
+    burn_in: float = default.BURN_IN  # `start` is the state this long before the first sample
+    extinction_threshold: float = default.EXTINCTION_THRESHOLD
     ceiling: float | None = None  # by default 1e6 times the largest start value, and at least 1e6
-    floor: float = 1e-9  # a node has collapsed at this share of its total at the start
-    on_failure: OnFailure = "raise"
+    floor: float = default.FLOOR  # a node has collapsed at this share of its total at the start
+    on_failure: OnFailure = default.ON_FAILURE
 
     def __post_init__(self) -> None:
         check_positive(self.dt, "`dt`")
@@ -57,7 +57,7 @@ class Integration:
 
 
 def simulate(
-    system: System,
+    system: Network,
     start: ArrayLike,
     times: ArrayLike,
     how: Integration,
@@ -97,7 +97,7 @@ def simulate(
     return course
 
 
-def _individuals(system: System, start: ArrayLike) -> Floats:
+def _individuals(system: Network, start: ArrayLike) -> Floats:
     values = np.atleast_1d(numbers(start, "`start`", signed=False))
     check_shape(values, (system.size,), "`start`")
     if values.ndim == 1:
@@ -115,7 +115,7 @@ class _Run:
 
     def __init__(
         self,
-        system: System,
+        system: Network,
         start: Floats,
         first: float,
         slack: float,

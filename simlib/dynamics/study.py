@@ -12,10 +12,11 @@ from simlib.dynamics.checks import MAX_DEPTH, check_size, increasing
 from simlib.dynamics.course import Course
 from simlib.dynamics.parts import Node
 from simlib.dynamics.protocol import Protocol
-from simlib.dynamics.simulation import OnFailure, simulate
+from simlib.dynamics.simulation import simulate
 from simlib.dynamics.system import System
 from simlib.dynamics.variation import personalise
 from simlib.errors import InputError
+from simlib.glv_defaults import OnFailure
 
 
 def run_study(system: System, protocol: Protocol, seed: Seed = None) -> "Study":
@@ -41,7 +42,7 @@ def run_study(system: System, protocol: Protocol, seed: Seed = None) -> "Study":
     rng = np.random.default_rng(reads_seed)
     depths = np.rint(protocol.depth * rng.lognormal(0, protocol.depth_sd, (n, visits)))
     reads = np.asarray(course.reads(depths.clip(1, MAX_DEPTH), rng))
-    return Study(protocol, course, reads, cases, clusters, delays, noise_seed)
+    return Study(protocol, personal, course, reads, cases, clusters, delays, noise_seed)
 
 
 def _follow(
@@ -61,16 +62,13 @@ class Study:
     """
 
     protocol: Protocol
-    course: Course  # its system has each individual's own parameters
+    system: System  # with each individual's own parameters
+    course: Course
     reads: Ints  # individuals x times x elements
     cases: Bools
     clusters: Ints
     delays: Floats | float
     noise_seed: int
-
-    @property
-    def system(self) -> System:
-        return self.course.system
 
     def counts(self, node: str | None = None) -> pd.DataFrame:
         return self._table(self.reads, node)
@@ -131,7 +129,7 @@ class Study:
             own = own if own.ndim == 1 else own[self.cases].mean(axis=0)
             response[self.system.columns(effect.node)] = own
         reached = self.system.reached_from(response != 0)
-        return element_names(self.system).assign(response=response, reached=reached)
+        return self._elements.assign(response=response, reached=reached)
 
     @cached_property
     def true_effects(self) -> pd.DataFrame:
@@ -147,7 +145,7 @@ class Study:
         times = self.course.times
         both = (self.course.absolute[self.cases] > 0) & (twin.absolute[self.cases] > 0)
         pairs = both.sum(axis=0)
-        names = element_names(self.system)
+        names = self._elements
         frame = names.loc[names.index.repeat(len(times))].reset_index(drop=True)
         frame["time"] = np.tile(times, len(names))
         for column, scale in (("absolute", "absolute"), ("relative", "proportions")):
@@ -161,6 +159,10 @@ class Study:
         frame.loc[closed, "log_fold_change_absolute"] = np.nan
         return frame.assign(pairs=pairs.T.ravel())
 
+    @property
+    def _elements(self) -> pd.DataFrame:
+        return pd.DataFrame(self.system.elements, columns=["node", "element"])
+
     def _node(self, name: str | None) -> Node:
         return self.system.nodes[0] if name is None else self.system.node(name)
 
@@ -168,10 +170,6 @@ class Study:
         node = self._node(name)
         block = values[self.course.taken, self.system.columns(node.name)]
         return pd.DataFrame(block, self.metadata.index, list(node.labels))
-
-
-def element_names(system: System) -> pd.DataFrame:
-    return pd.DataFrame(system.elements, columns=["node", "element"])
 
 
 def _numbered(prefix: str, count: int) -> NDArray[np.str_]:

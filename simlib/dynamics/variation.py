@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simlib import glv_defaults as default
 from simlib.arrays import Floats, Ints
 from simlib.dynamics.checks import check_between, check_size
 from simlib.dynamics.distributions import draw
@@ -15,9 +16,9 @@ from simlib.dynamics.system import System
 class Spread:
     """Standard deviations of normal draws, one for each parameter of each individual or cluster."""
 
-    growth_sd: float = 0.0  # added to the growth rate
-    interaction_sd: float = 0.0  # added to the log of the strength, so signs and zeros stay
-    start_sd: float = 0.0  # added to the log of the start value
+    growth_sd: float = default.SPREAD  # added to the growth rate
+    interaction_sd: float = default.SPREAD  # added to the log strength, so signs and zeros stay
+    start_sd: float = default.SPREAD  # added to the log of the start value
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

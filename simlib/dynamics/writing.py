@@ -1,25 +1,24 @@
-"""Write studies, their ground truth and inferred systems as tables."""
+"""Write a study and its ground truth as tables. Nothing else in `dynamics` touches a file."""
 
 import re
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
+from simlib import glv_defaults as default
 from simlib.arrays import Floats
-from simlib.dynamics.assessment import Assessment
-from simlib.dynamics.inference import Fit
 from simlib.dynamics.parts import ALWAYS
 from simlib.dynamics.study import Study
 from simlib.dynamics.system import System
 from simlib.errors import InputError, some, unknown
+from simlib.glv_defaults import Format
 from simlib.io import write_table
 from simlib.io.atomic import replacing
 from simlib.io.names import NEVER_A_TAXON
 from simlib.io.tsv import TSV, write_tsv
 from simlib.io.write import write_numbers
-
-_FORMATS = ("tsv", "csv", "tsv.gz", "csv.gz")
 
 
 def check_names(system: System) -> None:
@@ -39,15 +38,17 @@ def check_names(system: System) -> None:
         raise InputError("Nodes name files, so their names must differ by more than case.")
 
 
-def write_study(study: Study, folder: str | Path, prefix: str = "", format: str = "tsv") -> None:
+def write_study(
+    study: Study, folder: str | Path, prefix: str = "", format: str = default.FORMAT
+) -> None:
     """Write the tables of each node, the metadata, the status and the ground truth.
 
     `prefix` and `format` (tsv or csv, either with .gz) apply to the tables by sample.
     """
     folder, system = Path(folder), study.system
     check_names(system)
-    if format not in _FORMATS:
-        raise unknown("`format`", format, _FORMATS)
+    if format not in get_args(Format):
+        raise unknown("`format`", format, get_args(Format))
     if not study.course.taken.any():
         raise InputError(f"No sample was taken. {study.course.describe_failures()}")
     separator = "," if format.startswith("csv") else "\t"
@@ -60,13 +61,13 @@ def write_study(study: Study, folder: str | Path, prefix: str = "", format: str 
     with replacing(folder / f"{prefix}metadata.{format}") as partial:
         study.metadata.to_csv(partial, **TSV | {"sep": separator})
     write_tsv(study.status, folder / "status.tsv")
-    write_system(system, folder / "truth", study.subjects["subject"].tolist())
+    _write_system(system, folder / "truth", study.subjects["subject"].tolist())
     if study.protocol.effect is not None:
         write_tsv(study.truth, folder / "truth" / "cases.tsv")
         write_tsv(study.true_effects, folder / "truth" / "effects.tsv")
 
 
-def write_system(system: System, folder: Path, subjects: list[str]) -> None:
+def _write_system(system: System, folder: Path, subjects: list[str]) -> None:
     """Tidy tables of all parameters. `subject` is 'all' where everyone shares a value."""
 
     def tidy(values: Floats, **axes: tuple[str, ...]) -> pd.DataFrame:
@@ -100,16 +101,3 @@ def write_system(system: System, folder: Path, subjects: list[str]) -> None:
     ]
     columns = ["intervention", "node", "kind", "time", "dose"]
     write_tsv(pd.DataFrame(schedule, columns=columns), folder / "interventions.tsv")
-
-
-def write_inference(fit: Fit, assessment: Assessment, folder: Path) -> None:
-    """Write the coefficients, the penalties that were tried (best first) and the comparison."""
-    taxa, inputs = fit.pilot.taxa, fit.pilot.inputs
-    terms = [("interaction", taxon) for taxon in taxa] + [("growth", "")]
-    terms += [("response", name) for name in inputs]
-    index = pd.MultiIndex.from_tuples(terms, names=["term", "source"])
-    coefficients = pd.DataFrame(np.vstack(fit.coefficients), index, pd.Index(taxa, name="target"))
-    write_tsv(coefficients.stack().rename("value").reset_index(), folder / "coefficients.tsv")
-    penalties = pd.DataFrame([fit.penalties]) if fit.search is None else fit.search
-    write_tsv(penalties, folder / "penalties.tsv")
-    write_tsv(assessment.summary.reset_index(), folder / "comparison.tsv")

@@ -6,15 +6,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 import simlib
 from simlib.config.glv import GlvSettings
 from simlib.errors import within
 from simlib.io.atomic import write_text
+from simlib.io.tsv import write_tsv
+from simlib.jobs.inputs import unchanged
 from simlib.jobs.work import Work, file_digest, files_digest
 from simlib.seeds import stream
 
 if TYPE_CHECKING:
-    from simlib.config.glv_scenario import Scenario
+    from simlib.dynamics import Scenario
 
 
 class GlvPlan:
@@ -32,7 +36,7 @@ class GlvPlan:
         for name, settings in self.settings.items():
             if not self.work.has(self.folders[name]):
                 with within(f"glv.{name}"):
-                    _scenario(settings, self.seed)
+                    planned_scenario(study_spec(settings), self.seed).check_schedule()
 
 
 def study_spec(settings: GlvSettings) -> dict[str, Any]:
@@ -45,31 +49,38 @@ def study_spec(settings: GlvSettings) -> dict[str, Any]:
     }
 
 
-def _scenario(settings: GlvSettings, seed: int) -> "Scenario":
+def planned_scenario(spec: dict[str, Any], seed: int) -> "Scenario":
+    """From a `study_spec`, and only from the content that the files had then."""
     from simlib.config.glv_scenario import load_scenario
 
-    scenario = load_scenario(settings, seed)
-    scenario.check_schedule()
-    return scenario
+    settings = GlvSettings.parse(spec["settings"])
+    with unchanged(settings.files, lambda: study_spec(settings)["content"] == spec["content"]):
+        return load_scenario(settings, seed)
 
 
-def write_results(
-    name: str, settings: GlvSettings, seed: int, folder: Path, simulate: bool = True
-) -> Sequence[str]:
-    """Write a study's tables and figures, and return its findings."""
+def write_results(spec: dict[str, Any], folder: Path, simulate: bool = True) -> Sequence[str]:
+    """Write the tables and figures of a `study_spec` with a name and a seed. Returns findings."""
     from simlib import dynamics
-    from simlib.dynamics.writing import write_inference
     from simlib.report.glv import section
 
-    scenario = _scenario(settings, seed)
+    settings, seed = GlvSettings.parse(spec["settings"]), spec["seed"]
+    scenario = planned_scenario(spec, seed)
+    scenario.check_schedule()
     study = scenario.run(stream(seed, "glv study")) if simulate else None
     if study is not None:
         dynamics.write_study(study, folder, settings.prefix or "", settings.format)
     inferences = {}
     for node, fit in scenario.fits.items():
-        inferences[node] = fit, dynamics.assess(fit, stream(seed, "glv assessment", node))
-        write_inference(*inferences[node], folder / "inference" / node)
-    report = section(name, study, inferences, settings.figures)
+        assessment = dynamics.assess(fit, stream(seed, "glv assessment", node))
+        inferences[node] = fit, assessment
+        tables = {
+            "coefficients": fit.table,
+            "penalties": pd.DataFrame([fit.penalties]) if fit.search is None else fit.search,
+            "comparison": assessment.summary.reset_index(),
+        }
+        for name, table in tables.items():
+            write_tsv(table, folder / "inference" / node / f"{name}.tsv")
+    report = section(spec["name"], study, inferences, settings.figures)
     report.save(folder / "figures")
     return report.findings
 
@@ -79,7 +90,7 @@ def run_planned(spec: dict[str, Any], output: str) -> None:
     partial = Path(f"{output}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     with within(f"glv.{spec['name']}"):
-        write_results(spec["name"], GlvSettings.parse(spec["settings"]), spec["seed"], partial)
+        write_results(spec, partial)
     partial.replace(output)
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from simlib.config.glv import GlvSettings
 from simlib.config.power import PowerSettings, Question
 from simlib.config.study import Study
 from simlib.config.templates import TemplateSettings
@@ -14,7 +13,7 @@ from simlib.errors import InputError, within
 from simlib.io.atomic import write_text
 from simlib.io.tsv import write_tsv
 from simlib.jobs.frames import read_frames, write_frames
-from simlib.jobs.glv import study_spec
+from simlib.jobs.glv import planned_scenario, study_spec
 from simlib.jobs.templates import Prepared, TemplatePlan
 from simlib.jobs.work import Work
 from simlib.power.answer import Answer, answer, sizes_to_try
@@ -66,7 +65,7 @@ class PowerPlan:
 
     def _check(self, question: Question) -> None:
         if question.glv is not None:
-            population_of(question, self.study.glv[question.glv], self.study.seed)
+            population_of(question, study_spec(self.study.glv[question.glv]), self.study.seed)
             return
         name = self._template(question)
         check_independent(self.study.templates[name])
@@ -82,8 +81,11 @@ def check_independent(template: TemplateSettings) -> None:
         )
 
 
-def population_of(question: Question, origin: Prepared | GlvSettings, seed: int) -> Population:
-    """Raises `InputError` for a question that cannot be answered, before anything is simulated."""
+def population_of(question: Question, origin: Prepared | dict[str, Any], seed: int) -> Population:
+    """`origin` is a pilot, or the `study_spec` of a gLV study.
+
+    Raises `InputError` for a question that cannot be answered, before anything is simulated.
+    """
     population: Population
     if isinstance(origin, Prepared):
         population = CrossSection(origin.counts, origin.metadata, question, seed)
@@ -92,14 +94,14 @@ def population_of(question: Question, origin: Prepared | GlvSettings, seed: int)
     else:
         from simlib.power.longitudinal import Longitudinal
 
-        population = Longitudinal(origin, question, seed)
+        population = Longitudinal(planned_scenario(origin, seed), question, seed)
     sizes_to_try(Experiment(population, question, seed))
     return population
 
 
 def answer_planned(spec: dict[str, Any], template: str | None, output: str) -> None:
     question, seed = Question.parse(spec["question"]), spec["seed"]
-    origin = Prepared.load(template) if template else GlvSettings.parse(spec["glv"]["settings"])
+    origin = Prepared.load(template) if template else spec["glv"]
     write_frames(vars(answer(population_of(question, origin, seed), question, seed)), output)
 
 

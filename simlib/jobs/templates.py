@@ -12,6 +12,7 @@ from simlib.config.templates import SimulatorSettings, TemplateSettings
 from simlib.errors import InputError, within
 from simlib.io.atomic import replacing
 from simlib.jobs.frames import read_frames, write_frames
+from simlib.jobs.inputs import unchanged
 from simlib.jobs.work import WORK, Work, file_digest, files_digest
 from simlib.simulators import Template, fit
 
@@ -69,12 +70,7 @@ class TemplatePlan:
         self._peeked: dict[str, Prepared | None] = {}
 
     def _planned(self, settings: TemplateSettings) -> str:
-        local = [
-            settings.metadata,
-            settings.taxonomy,
-            settings.table if settings.is_local else None,
-        ]
-        spec = {"settings": settings.plain(), "content": files_digest(filter(None, local))}
+        spec = {"settings": settings.plain(), "content": files_digest(_local_files(settings))}
         inputs = {}
         if not settings.is_local:
             # Named by checksum alone, so that no other change fetches it again.
@@ -109,6 +105,11 @@ class TemplatePlan:
                 self.peek(name)
 
 
+def _local_files(settings: TemplateSettings) -> list[Path]:
+    table = settings.table if settings.is_local else None
+    return list(filter(None, [settings.metadata, settings.taxonomy, table]))
+
+
 def _check_sum(path: str | Path, expected: str, source: str) -> None:
     if (found := file_digest(path)) != expected.lower():
         raise InputError(
@@ -131,7 +132,11 @@ def download(url: str, sha256: str, output: str) -> None:
 
 
 def prepare(spec: dict[str, Any], download: str | None, output: str) -> None:
-    write_frames(vars(Prepared.of(TemplateSettings.parse(spec["settings"]), download)), output)
+    settings = TemplateSettings.parse(spec["settings"])
+    files = _local_files(settings)
+    with unchanged(files, lambda: files_digest(files) == spec["content"]):
+        prepared = Prepared.of(settings, download)
+    write_frames(vars(prepared), output)
 
 
 def fit_model(spec: dict[str, Any], template: str, output: str) -> None:

@@ -1,20 +1,16 @@
 """Case-control studies of a gLV system. A participant's visits are pooled into one row."""
 
-from copy import copy
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from simlib import dynamics
 from simlib.arrays import Bools
 from simlib.campaign.dataset import Dataset, Source
 from simlib.campaign.designs.design import VARIABLE
-from simlib.config.glv import GlvSettings, PushSettings
-from simlib.config.glv_scenario import Scenario, load_scenario
 from simlib.config.power import Question
-from simlib.dynamics import Fit, Intervention
+from simlib.dynamics import Scenario
 from simlib.errors import InputError
 from simlib.power.population import half_of
 
@@ -26,13 +22,12 @@ class Longitudinal:
 
     taxa = effects = pd.DataFrame()
 
-    def __init__(self, settings: GlvSettings, question: Question, seed: int) -> None:
-        self.settings, self.question, self.seed = settings, question, seed
-        scenario = load_scenario(settings, seed)
+    def __init__(self, scenario: Scenario, question: Question, seed: int) -> None:
+        self.question, self.seed = question, seed
         if (effect := scenario.protocol.effect) is None:
             raise InputError(f"The study {question.glv!r} has no `cases`, so nothing to detect.")
         self.case_share = question.case_share or scenario.protocol.case_fraction
-        self.fewest = settings.clusters
+        self.fewest = scenario.protocol.clusters
         protocol = scenario.protocol.vary(
             **question.model_dump(include={"duration", "visits", "depth"}, exclude_none=True)
         )
@@ -65,7 +60,9 @@ class Longitudinal:
         }
 
     def source(self, n: int, effect: float, refit: int | None = None) -> Source:
-        scenario = self.scenario if refit is None else self._refitted(refit)
+        scenario = self.scenario
+        if refit is not None:
+            scenario = scenario.refitted(lambda people: half_of(people, self.seed, refit))
         protocol = scenario.protocol.vary(
             participants=n, case_fraction=self.case_share, effect_scale=effect
         )
@@ -84,40 +81,3 @@ class Longitudinal:
             pd.DataFrame(truth),
             self.question.min_prevalence,
         )
-
-    def _refitted(self, refit: int) -> Scenario:
-        """With all that was inferred replaced by its estimate from half of the individuals."""
-        fits = {name: self._half(fit, refit) for name, fit in self.scenario.fits.items()}
-        system, protocol = self.scenario.system, self.scenario.protocol
-        parts = {part.name: copy(part) for part in system.parts}
-        for name, fit in fits.items():
-            parts[name].growth = fit.coefficients.growth  # type: ignore[union-attr]
-            parts |= {term.name: term for term in fit.system(name).interactions}
-        for part in system.interventions:
-            parts[part.name] = _with_response(
-                part, self.settings.interventions.get(part.name), fits
-            )
-        protocol = replace(
-            protocol,
-            effect=protocol.effect and _with_response(protocol.effect, self.settings.cases, fits),
-            # A half may give an unstable system. Its studies fail, which widens the interval.
-            integration=replace(protocol.integration, on_failure="continue"),
-        )
-        return Scenario(dynamics.System(*parts.values()), protocol, fits)
-
-    def _half(self, fit: Fit, refit: int) -> Fit:
-        series = fit.pilot.series
-        half = tuple(series[i] for i in half_of(len(series), self.seed, refit))
-        # Penalties in proportion to the data shrink as much as the whole pilot's did.
-        penalties = dynamics.Penalties(*np.multiply(fit.penalties, len(half) / len(series)))
-        estimator = replace(fit.estimator, penalties=penalties)
-        return dynamics.infer(replace(fit.pilot, series=half), estimator)
-
-
-def _with_response(
-    part: Intervention, push: PushSettings | None, fits: dict[str, Fit]
-) -> Intervention:
-    part = copy(part)
-    if push is not None and push.pilot_input is not None:
-        part.response = push.effect_size * fits[part.node].response(push.pilot_input)
-    return part

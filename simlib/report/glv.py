@@ -26,7 +26,7 @@ def section(
 ) -> Section:
     findings = [glv_inference.finding(node, *pair) for node, pair in inferences.items()]
     if study is not None:
-        findings.append(_design(study))
+        findings.append(_sampling(study))
         if study.protocol.effect is not None:
             findings += [_effect(study, node.name) for node in study.system.nodes]
 
@@ -56,7 +56,7 @@ def _study_items(name: str, study: Study, figures: FigureSettings) -> Iterator[I
         yield glv_figures.true_effects(study, f"{name}-effects")
 
 
-def _design(study: Study) -> str:
+def _sampling(study: Study) -> str:
     n, times = len(study.cases), study.course.times
     who = "One participant was" if n == 1 else f"{n:,} participants were"
     when = f"{len(times):,} times from time {times[0]:g} to" if len(times) > 1 else "at time"

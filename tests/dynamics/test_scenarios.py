@@ -1,8 +1,10 @@
 """The `glv` section of a config, the command and the workflow."""
 
 import inspect
+import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,9 @@ from simlib.cli import app
 from simlib.cli import glv as commands
 from simlib.config.glv import GlvSettings, PilotSettings, RandomSettings
 from simlib.config.glv_scenario import load_scenario
+from simlib.jobs.glv import run_planned, study_spec
+from simlib.jobs.templates import prepare
+from simlib.jobs.work import files_digest
 from simlib.report import glv, glv_figures
 
 CONFIGS = simlib.snakefile().parent / "config"
@@ -181,6 +186,107 @@ def test_simulate_writes_a_config_that_repeats_it_and_replaces_only_its_own_file
     with pytest.raises(InputError, match=r"already holds 'metadata\.tsv'"):
         command("simulate", 3, "-o", tmp_path, *quick)
     assert (tmp_path / "metadata.tsv").read_text() == "mine"
+
+
+QUICK = ("simulate", 2, "--times", "0,0.1", "-o")
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr(glv, "_study_items", lambda *arguments: [])
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def edit(file):
+    file.write_text(file.read_text() + "# mine\n")
+
+
+@pytest.mark.parametrize("file", ["config.yaml", "counts/n0.tsv"])
+@pytest.mark.parametrize("when", ["before", "meanwhile"])
+def test_a_second_run_loses_no_edit(tmp_path, monkeypatch, no_figures, file, when):
+    command(*QUICK, tmp_path)
+    expected = contents(tmp_path)
+    expected[tmp_path / file] += b"# mine\n"
+    if when == "before":
+        edit(tmp_path / file)
+    else:
+        monkeypatch.setattr(glv, "_study_items", lambda *_: edit(tmp_path / file) or [])
+    with pytest.raises(InputError, match=f"'{file}' in .* changed after the last run"):
+        command(*QUICK, tmp_path, "--seed", 2)
+    assert contents(tmp_path) == expected
+
+
+def test_an_edited_config_runs_into_its_own_folder_and_stays(tmp_path, no_figures):
+    out = tmp_path / "study"
+    command(*QUICK, out)
+    edited = (out / "config.yaml").read_text() + "    participants: 3  # mine\n"
+    (out / "config.yaml").write_text(edited)
+    assert "3 participants" in command("run", out / "config.yaml", "-o", tmp_path)
+    with pytest.raises(InputError, match="changed after"):
+        command(*QUICK, out)
+    assert (out / "config.yaml").read_text() == edited
+
+
+@pytest.mark.parametrize("then", ["nothing", "edit", "edit and copy"])
+def test_a_folder_of_the_first_release_is_replaced_unless_edited(tmp_path, no_figures, then):
+    out, written = tmp_path / "out", ["config.yaml", "old.tsv"]
+    out.mkdir()
+    for file in written:
+        (tmp_path / file).write_text("old")
+    time.sleep(0.02)
+    (out / ".simlib-files").write_text("\n".join(written))
+    for file in written:
+        (tmp_path / file).replace(out / file)
+    time.sleep(0.02)
+    if then == "nothing":
+        command(*QUICK, out)
+        assert not (out / "old.tsv").exists()
+        return
+    edit(out / "config.yaml")
+    if then == "edit and copy":
+        out = shutil.copytree(out, tmp_path / "copy", copy_function=shutil.copyfile)
+    with pytest.raises(InputError, match=r"'config\.yaml'.* changed after"):
+        command(*QUICK, out)
+
+
+@pytest.mark.parametrize("when", ["before", "while read, and back", "a new part"])
+def test_an_input_edited_after_planning_gives_no_result(tmp_path, monkeypatch, when):
+    growth = tmp_path / "a_g.tsv"
+    growth.write_text("1")
+    (tmp_path / "a_x0.tsv").write_text("1")
+    spec = study_spec(GlvSettings.parse({"folder": tmp_path})) | {"name": "one", "seed": 1}
+
+    def load_edited(*arguments):
+        time.sleep(0.02)
+        growth.write_text("0")
+        loaded = load_scenario(*arguments)
+        growth.write_text("1")
+        return loaded
+
+    if when == "before":
+        growth.write_text("0")
+    elif when == "a new part":
+        (tmp_path / "a->a.tsv").write_text("-1")
+    else:
+        monkeypatch.setattr("simlib.config.glv_scenario.load_scenario", load_edited)
+    with pytest.raises(InputError, match="changed during the run"):
+        run_planned(spec, str(tmp_path / "study"))
+    assert not (tmp_path / "study").exists()
+
+
+def test_a_template_edited_after_planning_is_not_prepared(tmp_path, table):
+    file, output = tmp_path / "table.tsv", tmp_path / "template.zip"
+    simlib.write_table(table, file)
+    spec = {"settings": {"table": str(file)}, "content": files_digest([file])}
+    prepare(spec, None, str(output))
+    output.unlink()
+    simlib.write_table(table[1:], file)
+    with pytest.raises(InputError, match="changed during the run"):
+        prepare(spec, None, str(output))
+    assert not output.exists()
 
 
 def test_infer_reads_the_files_of_a_study_and_leaves_a_config_to_simulate(tmp_path):

@@ -6,6 +6,7 @@ from pandas.testing import assert_frame_equal
 
 import simlib
 from simlib import InputError
+from simlib.config.glv_files import read_misdeed
 from simlib.dynamics import (
     Integration,
     Interaction,
@@ -17,7 +18,6 @@ from simlib.dynamics import (
     even_times,
     random_effect,
     random_system,
-    read_misdeed,
     run_study,
     write_study,
 )

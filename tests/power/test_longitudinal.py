@@ -3,6 +3,7 @@ import pytest
 import yaml
 
 import simlib
+from simlib.config.glv_scenario import load_scenario
 from simlib.config.study import Study
 from simlib.power.answer import answer
 from simlib.power.longitudinal import Longitudinal
@@ -16,7 +17,7 @@ def planned(study=None, **settings):
     config["glv"]["joined"] = {key: value for key, value in changed.items() if value is not None}
     parsed = Study.parse(config | {"power": {"one": {"glv": "joined"} | settings}}, CONFIGS)
     (question,) = parsed.power["one"].questions()
-    return Longitudinal(parsed.glv["joined"], question, 1), question
+    return Longitudinal(load_scenario(parsed.glv["joined"], 1), question, 1), question
 
 
 def test_a_row_is_a_participant_with_the_visits_after_the_push():
@@ -34,7 +35,10 @@ def test_the_window_keeps_the_last_visits():
 
 def test_a_refit_changes_what_was_inferred_and_nothing_else():
     population, _ = planned()
-    whole, half = population.scenario.system, population._refitted(0).system
+    whole, half = (
+        population.scenario.system,
+        population.scenario.refitted(lambda n: range(n // 2)).system,
+    )
     taxa, changed = whole.columns("taxa"), whole.matrix() != half.matrix()
     assert changed[taxa, taxa].all()
     assert changed.sum() == changed[taxa, taxa].size

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from simlib import glv_defaults as default
 from simlib.arrays import Floats
 from simlib.dynamics.checks import check_positive, check_shape, numbers
 from simlib.dynamics.distributions import default_start
@@ -12,7 +13,6 @@ from simlib.dynamics.parts import Interaction, Intervention, Node, Part
 from simlib.dynamics.system import System
 from simlib.errors import InputError, unknown
 
-MISDEED_STEP = 0.01  # its default
 _INPUT_NAME = re.compile(r"(?!\.)(.+->.+|.+_(g|x0|u|b))\.(?i:tsv|csv|txt)")
 
 
@@ -41,7 +41,7 @@ def read_array(path: Path, shape: tuple[int, ...] | None = None, signed: bool = 
     return values
 
 
-def read_misdeed(folder: str | Path, dose_step: float = MISDEED_STEP) -> System:
+def read_misdeed(folder: str | Path, dose_step: float = default.DOSE_STEP) -> System:
     """The system in a MiSDEED input folder. Each dose of a `_u` file lasts `dose_step`."""
     check_positive(dose_step, "`dose_step`")
     folder = Path(folder)
