@@ -9,6 +9,10 @@ class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the way out."""
 
 
+class EnvironmentFault(InputError):
+    """A package, program or library is missing or broken. That says nothing about a method."""
+
+
 @contextmanager
 def within(place: object) -> Iterator[None]:
     """Put a place, such as a file or a key of the config, before any complaint."""

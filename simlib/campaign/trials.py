@@ -14,7 +14,7 @@ from simlib.campaign.dataset import Replicate
 from simlib.campaign.designs.design import VARIABLE
 from simlib.da import Method
 from simlib.da.adjust import benjamini_hochberg
-from simlib.errors import some
+from simlib.errors import EnvironmentFault, some
 
 _LONGEST_ERROR = 2000
 _WARM_UP_TAXA = 20
@@ -97,7 +97,7 @@ def _attempt(method: Method, counts: pd.DataFrame, replicate: Replicate, fdr: fl
             fdr=fdr,
             seed=replicate.method_seed,
         )
-    except (MethodError, OSError, MemoryError):
+    except (MethodError, EnvironmentFault, OSError, MemoryError):
         # A full disk or a lack of memory is no property of the method: the job must fail.
         raise
     except Exception as error:

@@ -12,10 +12,11 @@ from simlib.config.campaigns import CampaignSettings, GridPoint
 from simlib.config.methods import declared, plain_method
 from simlib.config.study import Study
 from simlib.errors import InputError, within
+from simlib.jobs.loaded import current_edition
 from simlib.jobs.resources import Shape, block_limits
 from simlib.jobs.templates import TemplatePlan
 from simlib.jobs.work import WORK, Work, block_range, digest, file_digest, files_digest
-from simlib.own import check_programs
+from simlib.own import Checker, check_programs, search_paths
 from simlib.own.settings import OwnMethod
 
 _STAND_IN_FDR = 0.2  # for methods that do not depend on it, so that it is no part of their key
@@ -71,12 +72,14 @@ class CampaignPlan:
     def _trial(self, choice: str | OwnMethod, level: float) -> Trial:
         method = declared(choice)
         fdr = level if method.depends_on_fdr else _STAND_IN_FDR
-        trial = {"name": method.name, "method": plain_method(choice), "fdr": fdr}
+        trial: Trial = {"name": method.name, "method": plain_method(choice), "fdr": fdr}
         if isinstance(choice, OwnMethod):
             trial["content"] = files_digest(choice.files())
             if choice.conda is not None:
                 trial["environment"] = key = file_digest(choice.conda)[:16]
                 self.environments[key] = choice.conda
+            trial["search"] = search_paths(choice)
+            trial["edition"] = current_edition(self.work.root / WORK, trial, Checker(choice.folder))
         return trial
 
     def _plan_batch(

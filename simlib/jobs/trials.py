@@ -18,6 +18,7 @@ from simlib.errors import InputError
 from simlib.io import write_table
 from simlib.io.tsv import write_tsv
 from simlib.jobs.frames import frame_names, read_frames, write_frames
+from simlib.jobs.loaded import keep
 from simlib.jobs.work import block_range, files_digest, finished_blocks
 from simlib.own import running
 from simlib.simulators import load_model
@@ -73,7 +74,7 @@ def try_methods(spec: dict[str, Any], model: str, environment: str | None, outpu
     block, effects = _Block(Path(output), spec["trials"]), []
     with ExitStack() as stack:
         trying = {
-            key: _start(trial, environment, stack)
+            key: _start(trial, environment, Path(output).parents[3], stack)
             for key, trial in spec["trials"].items()
             if block.missing[key]
         }
@@ -93,11 +94,13 @@ def try_methods(spec: dict[str, Any], model: str, environment: str | None, outpu
     write_frames(block.tables(), output)
 
 
-def _start(trial: dict[str, Any], environment: str | None, stack: ExitStack) -> Trying:
+def _start(trial: dict[str, Any], environment: str | None, work: Path, stack: ExitStack) -> Trying:
     choice = parse_method(trial["method"])
     if isinstance(choice, str):
         return Trying(METHODS[choice], trial["fdr"], warm_up=True)
-    return Trying(stack.enter_context(running(choice, environment)), trial["fdr"])
+    method, record = stack.enter_context(running(choice, environment))
+    stack.push(lambda error, *_: None if error else keep(record(), work / trial["edition"], choice))
+    return Trying(method, trial["fdr"])
 
 
 def _check_unchanged(trial: dict[str, Any]) -> None:

@@ -4,31 +4,55 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from simlib.campaign.trials import MethodError
 from simlib.da import Method
 from simlib.own import exchange
-from simlib.own.environments import check_programs, variables_of
+from simlib.own.environments import check_programs, search_paths, variables_of
+from simlib.own.loaded import Checker, Record
 from simlib.own.processes import Command, Function, KilledError
 from simlib.own.settings import OwnMethod
 
-__all__ = ["check_programs", "running"]
+__all__ = ["Checker", "Record", "Running", "check_programs", "running", "search_paths"]
+
+
+class Running(NamedTuple):
+    method: Method
+    record: Callable[[], Record]  # of all that its calls so far have loaded, failed ones too
+
+
+def _recorded(runner: Command | Function, arguments: dict[str, Any], again: bool = True) -> float:
+    """A call is repeated once if a file was being edited just as it was first loaded."""
+    since, failure, seconds = time.time_ns(), None, 0.0
+    Path(arguments["output"]).unlink(missing_ok=True)
+    try:
+        seconds = runner.call(arguments)
+    except MethodError as error:
+        failure = error
+    if (doubtful := runner.loaded.collect(since)) and again:
+        runner.stop()
+        return _recorded(runner, arguments, again=False)
+    runner.loaded.distrust(doubtful)
+    if failure is not None:
+        raise failure
+    return seconds
 
 
 def _call(runner: Command | Function, arguments: dict[str, Any], scratch: str) -> float:
     """What befalls the machine must not be stored as the method's failure."""
     try:
         try:
-            return runner.call(arguments)
+            return _recorded(runner, arguments)
         except KilledError:
             # Perhaps from outside. A method that exhausts the memory is killed again.
-            return runner.call(arguments)
+            return _recorded(runner, arguments)
     except MethodError as failure:
         for number in (errno.ENOSPC, errno.EDQUOT):
             if os.strerror(number) in str(failure):
@@ -41,7 +65,7 @@ def _call(runner: Command | Function, arguments: dict[str, Any], scratch: str) -
 
 
 @contextmanager
-def running(settings: OwnMethod, environment: str | None = None) -> Iterator[Method]:
+def running(settings: OwnMethod, environment: str | None = None) -> Iterator[Running]:
     """The method, ready to call. `environment` is the marker file of its conda environment."""
     runner_class = Function if settings.function is not None else Command
     with (
@@ -55,11 +79,10 @@ def running(settings: OwnMethod, environment: str | None = None) -> Iterator[Met
         ) -> pd.DataFrame:
             counts.to_csv(files["counts"], sep="\t")
             metadata.to_csv(files["metadata"], sep="\t")
-            files["output"].unlink(missing_ok=True)
             paths = {name: str(path) for name, path in files.items()}
             seconds = _call(runner, paths | rest | {"covariates": list(covariates)}, scratch)
             result = exchange.read_result(files["output"], counts.columns)
             result.attrs["seconds"] = seconds
             return result
 
-        yield settings.declared(test)
+        yield Running(settings.declared(test), runner.loaded.record)

@@ -3,12 +3,15 @@
 Snakemake's `conda:` would be ignored without `--sdm conda`, and needs conda itself on PATH.
 """
 
+import ast
 import os
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
-from simlib.errors import InputError
+from simlib.errors import EnvironmentFault, InputError
 from simlib.own.settings import OwnMethod
 
 _MANAGERS = ("micromamba", "mamba", "conda")
@@ -26,15 +29,45 @@ def _prefix(marker: str) -> Path:
 
 
 def check_programs(settings: OwnMethod) -> None:
+    """Refuse, before any job, what cannot start."""
     if settings.conda is not None:
         _manager()
-    elif settings.command is not None:
-        program = settings.command[0]
-        if not shutil.which(settings.folder / program if "/" in program else program):
-            raise InputError(
-                f"{settings.name} runs {program!r}, which is not an executable on PATH or in the "
-                "config's folder. Install it, or give the method a `conda` environment file."
-            )
+        return
+    if settings.command is not None and not settings.locate(program := settings.command[0]):
+        raise EnvironmentFault(
+            f"{settings.name} runs {program!r}, which is not an executable on PATH or in the "
+            "config's folder. Install it, or give the method a `conda` environment file."
+        )
+    if settings.function is not None:
+        try:
+            ast.parse(settings.function_file.read_bytes())
+        except SyntaxError as error:
+            place = f"{settings.function_file}, line {error.lineno}"
+            raise InputError(f"{place}: {error.msg}.") from None
+
+
+def search_paths(settings: OwnMethod) -> list[str]:
+    """Which programs would start, and where they would look for packages.
+
+    This belongs in a method's key, not in its record: a job's variables need not be the planner's.
+    """
+    program = sys.executable if settings.command is None else settings.command[0]
+    is_r, is_python = (
+        re.fullmatch(name, Path(program).name) for name in ("R(script)?", "python.*")
+    )
+    programs = [program] if is_r or is_python else [program, "python", "python3", "Rscript"]
+    names = ["PYTHONPATH"] * (not is_r) + ["R_LIBS", "R_LIBS_USER", "R_LIBS_SITE"] * (not is_python)
+    paths = [path for name in names for path in os.environ.get(name, "").split(os.pathsep)]
+    if settings.conda is None:
+        found = filter(None, map(settings.locate, programs))
+        # The `python` and `python3` of one environment are the same.
+        paths += [str(Path(path).parent) for path in found]
+    return [
+        os.path.relpath(path, settings.folder)
+        if Path(path).is_relative_to(settings.folder)
+        else path
+        for path in filter(None, paths)
+    ]
 
 
 def create(file: str, marker: str) -> None:
@@ -55,6 +88,11 @@ def variables_of(marker: str | None) -> dict[str, str]:
     if marker is None:
         return dict(os.environ)
     command = [_manager(), "run", "--prefix", str(_prefix(marker)), "env", "-0"]
-    listing = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-    pairs = (os.fsdecode(entry).partition("=") for entry in listing.split(b"\0"))
+    ran = subprocess.run(command, capture_output=True)
+    if ran.returncode:
+        raise EnvironmentFault(
+            f"Could not activate {_prefix(marker)}: {os.fsdecode(ran.stderr).strip()} "
+            f"Delete {Path(marker).parent} to have it built again."
+        )
+    pairs = (os.fsdecode(entry).partition("=") for entry in ran.stdout.split(b"\0"))
     return {name: value for name, equals, value in pairs if equals}

@@ -7,15 +7,20 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from simlib.campaign.trials import MethodError
+from simlib.errors import EnvironmentFault
+from simlib.own.faults import fault_in
+from simlib.own.loaded import Loaded
 from simlib.own.settings import PLACEHOLDER, OwnMethod
 
 _START_UP_LIMIT = 300  # seconds for a function's imports, which its time limit does not cover
 _TAIL = 1500  # bytes of a failed method's messages that are kept
+# Leads the method's process group. Its input ends when we die, however that happens.
+_GUARD = 'trap "" HUP INT TERM; read _; rm -rf "$0"; kill -KILL 0'
 
 
 class KilledError(MethodError):
@@ -24,41 +29,70 @@ class KilledError(MethodError):
 
 class _Runner:
     def __init__(self, settings: OwnMethod, variables: dict[str, str], scratch: Path) -> None:
-        self.settings, self.variables = settings, variables
+        self.settings, self.scratch = settings, scratch
+        self.loaded = Loaded(settings.folder, scratch)
+        self.variables = self.loaded.hooked(variables)
         self.messages = (scratch / "messages").open("a+b")
         self.process: subprocess.Popen[bytes] | None = None
+        self._group = ExitStack()
+        self._guard: subprocess.Popen[bytes] | None = None
+        self.started = 0.0
 
     def _start(self, command: list[str], **pipes: Any) -> subprocess.Popen[bytes]:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": self.messages} | pipes
+        self.loaded.starting(self.settings.locate(command[0], self.variables.get("PATH")))
+        # A group of its own, so that stopping it stops its children too.
+        guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, self.scratch], stdin=subprocess.PIPE, process_group=0
+        )
+        self._guard = self._group.enter_context(guard)
+        self.started = time.perf_counter()
         try:
-            # A group of its own, so that stopping it stops its children too.
             self.process = subprocess.Popen(
                 command,
                 cwd=self.settings.folder,
                 env=self.variables,
-                process_group=0,
+                process_group=guard.pid,
                 stderr=self.messages,
                 **streams,
             )
-        except (FileNotFoundError, PermissionError) as error:
-            raise MethodError(f"Could not start {command[0]!r}: {error.strerror}.") from None
-        return self.process
+        except OSError as error:
+            raise self._fault(f"{command[0]!r} could not start: {error.strerror}") from None
+        return self._group.enter_context(self.process)
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
+        if self._guard is not None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._guard.pid, signal.SIGKILL)
         if self.process is not None:
-            with suppress(ProcessLookupError), self.process:
-                os.killpg(self.process.pid, signal.SIGKILL)
-            self.process = None
+            self.process.kill()  # it may have left the group
+        self._guard = self.process = None
+        self._group.close()
+
+    def _printed(self, most: int) -> str:
+        self.messages.seek(max(0, self.messages.seek(0, os.SEEK_END) - most))
+        return self.messages.read().decode(errors="replace")
 
     def _failure(self, summary: str) -> MethodError:
-        self._stop()
-        self.messages.seek(max(0, self.messages.seek(0, os.SEEK_END) - _TAIL))
-        return MethodError(f"{summary} {self.messages.read().decode(errors='replace')}".strip())
+        self.stop()
+        return MethodError(f"{summary} {self._printed(_TAIL)}".strip())
+
+    def _fault(self, cause: str) -> EnvironmentFault:
+        self.stop()
+        where = f" in {self.settings.conda}" if self.settings.conda else ""
+        return EnvironmentFault(
+            f"The method {self.settings.name} cannot run: {cause.rstrip('.')}. "
+            f"Install or repair that{where}, and run again."
+        )
 
     def _timed_out(self, limit: float | None) -> MethodError:
         return self._failure(f"Timed out: stopped at the time limit of {limit:g} s.")
 
-    def _crashed(self, status: int) -> MethodError:
+    def _crashed(self, status: int) -> MethodError | EnvironmentFault:
+        if status > 0 and (
+            fault := fault_in(self._printed(20 * _TAIL), status, self.loaded.missing())
+        ):
+            return self._fault(fault)
         cause = (
             f"exit status {status}" if status >= 0 else f"the signal {signal.strsignal(-status)}"
         )
@@ -66,7 +100,7 @@ class _Runner:
         return KilledError(failure) if -status in (signal.SIGKILL, signal.SIGTERM) else failure
 
     def close(self) -> None:
-        self._stop()
+        self.stop()
         self.messages.close()
 
 
@@ -83,15 +117,15 @@ class Command(_Runner):
             for word in self.settings.command or []
         ]
         self.messages.truncate(0)
-        start = time.perf_counter()
         try:
             status = self._start(command).wait(self.settings.time_limit)
         except subprocess.TimeoutExpired:
             raise self._timed_out(self.settings.time_limit) from None
         if status:
             raise self._crashed(status)
-        self._stop()
-        return time.perf_counter() - start
+        seconds = time.perf_counter() - self.started
+        self.stop()
+        return seconds
 
 
 class Function(_Runner):
@@ -121,4 +155,6 @@ class Function(_Runner):
             raise self._timed_out(limit)
         if not (reply := process.stdout.readline()):
             raise self._crashed(process.wait())
-        return json.loads(reply)
+        if "fault" in (answer := json.loads(reply)):
+            raise self._fault(answer["fault"])
+        return answer

@@ -1,7 +1,7 @@
 """How a config names the user's own function or command, and what that declares."""
 
 import re
-from modulefinder import ModuleFinder
+import shutil
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -62,15 +62,17 @@ class OwnMethod(Settings):
     def function_file(self) -> Path:
         return self.folder / str(self.function).rpartition(":")[0]
 
+    def locate(self, program: str, search: str | None = None) -> str | None:
+        """The executable file, on the `search` path or else on PATH."""
+        return shutil.which(str(self.folder / program) if "/" in program else program, path=search)
+
     def files(self) -> list[Path]:
-        """The files whose change must rerun the method."""
+        """The files that the config names. What they load is known only once they have run."""
         named = [self.folder / word.split("=")[-1] for word in self.command or []]
         if self.function is not None:
             named.append(self.function_file)
         # A word too long to be a file name, such as a script given inline, is no error here.
         found = [path for path in named if len(path.name.encode()) < 256 and path.is_file()]
-        for script in [path for path in found if path.suffix == ".py"]:
-            found += _imported_neighbours(script)
         return sorted({*found, *self.depends_on})
 
     def declared(self, test: Any = None) -> Method:
@@ -88,13 +90,3 @@ class OwnMethod(Settings):
             uses_subject=self.uses_subject,
             needs_two_groups=self.needs_two_groups,
         )
-
-
-def _imported_neighbours(script: Path) -> list[Path]:
-    finder = ModuleFinder(path=[str(script.parent)], excludes=["simlib"])
-    try:
-        finder.run_script(str(script))
-    except SyntaxError as error:
-        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
-    files = (getattr(module, "__file__", None) for module in finder.modules.values())
-    return [Path(file) for file in files if file]

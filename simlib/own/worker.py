@@ -3,6 +3,8 @@
 It runs as a script, perhaps in the user's own environment, so it imports pandas and no simlib.
 """
 
+from __future__ import annotations
+
 import importlib.util
 import json
 import os
@@ -27,6 +29,21 @@ def load(file: Path, name: str) -> Callable[..., Any]:
     return getattr(module, name)
 
 
+def fault_of(error: BaseException | None) -> str | None:
+    """What could not be loaded or started. No data set is to blame for that."""
+    if error is None:
+        return None
+    frames = traceback.extract_tb(error.__traceback__)
+    if (
+        isinstance(error, ImportError)
+        or (isinstance(error, SyntaxError) and str(error.filename).endswith(".py"))
+        or (isinstance(error, OSError) and "shared object" in str(error))
+        or (frames and frames[-1].name == "_execute_child")  # of `subprocess`
+    ):
+        return " ".join(f"{type(error).__name__}: {error}".split())
+    return fault_of(error.__cause__)
+
+
 def answer(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
     counts, metadata = (
         pd.read_csv(arguments.pop(name), sep="\t", index_col=0) for name in ("counts", "metadata")
@@ -38,6 +55,8 @@ def answer(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str,
         seconds = time.perf_counter() - start
         table = pd.DataFrame(result)
     except Exception as error:
+        if fault := fault_of(error):
+            return {"fault": fault}
         place = traceback.extract_tb(error.__traceback__)[:2][-1]
         where = f" ({Path(place.filename).name}, line {place.lineno})"
         return {"error": f"{type(error).__name__}: {error}{where * (place.filename != __file__)}"}
@@ -53,7 +72,12 @@ def main() -> None:
     # Replies keep the pipe to themselves: what the function prints goes with its other messages.
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    function = load(Path(sys.argv[1]), sys.argv[2])
+    try:
+        function = load(Path(sys.argv[1]), sys.argv[2])
+    except Exception as error:
+        if fault := fault_of(error):
+            print(json.dumps({"fault": fault}), file=replies)
+        raise
     print("{}", file=replies)
     for line in sys.stdin:
         print(json.dumps(answer(function, json.loads(line))), file=replies)

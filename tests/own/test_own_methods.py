@@ -29,7 +29,7 @@ def block(table):
 def trials_of(folder, block, files, **settings):
     for name, text in files.items():
         (folder / name).write_text(textwrap.dedent(text))
-    with running(OwnMethod.parse({"name": "mine"} | settings, folder)) as method:
+    with running(OwnMethod.parse({"name": "mine"} | settings, folder)) as (method, _):
         return run_trials(method, block, 0.2)
 
 
@@ -63,8 +63,6 @@ def test_a_function_gets_its_arguments_and_may_answer_in_any_order(tmp_path, blo
     assert first["q"].isna().sum() == 1
     first = first.dropna(subset="p")
     np.testing.assert_allclose(first["q"], stats.false_discovery_control(first["p"]))
-    declared = OwnMethod.parse({"name": "mine", "function": "mine.py:run"}, tmp_path)
-    assert [file.name for file in declared.files()] == ["mine.py", "neighbour.py"]
 
 
 def test_a_sorted_result_keeps_its_taxa_whatever_their_column_is_called(tmp_path, block):

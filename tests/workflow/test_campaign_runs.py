@@ -64,6 +64,20 @@ def test_a_campaign_runs_from_the_table_to_the_report(run, folder):
     assert "Nothing to be done" in run(folder, config)
 
 
+@pytest.mark.slow
+def test_a_missing_package_is_tried_again_and_an_edited_one_reruns(run, folder):
+    (folder / "mine.py").write_text(
+        "import levels\ndef run(counts, *_, **rest): return {'p': [levels.P] * counts.shape[1]}"
+    )
+    config = study(methods=[{"name": "mine", "function": "mine.py:run"}])
+    assert run(folder, config, succeeds=False).count("No module named 'levels'") == 1
+    for p, failed in (("0.5", 0), ("1.5", 12)):
+        (folder / "levels.py").write_text(f"P = {p}")
+        run(folder, config)
+        assert results(folder)["failed"].tolist() == [failed]
+    assert "Nothing to be done" in run(folder, config)
+
+
 def test_a_misspelt_key_is_all_that_the_run_prints(run, folder):
     printed = run(folder, study(n_casual=3), succeeds=False)
     assert printed.startswith("Error: campaigns.007: Unknown key 'n_casual'.")

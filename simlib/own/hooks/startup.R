@@ -1,0 +1,71 @@
+# Logs what an R process loads, in the form that loaded.py reads. R runs the file that R_TESTS names
+# before any profile, even under --vanilla, so the user's profiles work as ever.
+invisible(local(envir = new.env(parent = baseenv()), {
+  log_file <- Sys.getenv("SIMLIB_LOADED")
+  connect <- file
+  note <- function(kind, values) {
+    log <- connect(log_file, "a")
+    on.exit(close(log))
+    writeLines(sprintf("%s\t%s", kind, values), log)
+  }
+  absolute <- function(paths) {
+    paths <- path.expand(paths)
+    ifelse(startsWith(paths, "/"), paths, file.path(getwd(), paths))
+  }
+  note_files <- function(paths) note("file", absolute(paths[file.exists(paths)]))
+  note_search <- function(name, also = NULL) {
+    note("sought", name)
+    # A library is not among .libPaths() until it exists.
+    named <- unlist(strsplit(Sys.getenv(c("R_LIBS", "R_LIBS_USER", "R_LIBS_SITE")), ":"))
+    note("search", absolute(c(.libPaths(), named, also)))
+  }
+  note_missing <- function(name, frame) {
+    note("missing", name)
+    note_search(name, frame$lib.loc)
+  }
+
+  # These small functions are on the way of source(), library() and `::`. To change those
+  # themselves would have R compile them anew in every process.
+  precede <- function(name, action) {
+    changed <- get(name, baseenv())
+    body(changed) <- call("{", as.call(list(action, quote(environment()))), body(changed))
+    if (locked <- bindingIsLocked(name, baseenv())) unlockBinding(name, baseenv())
+    assign(name, changed, baseenv())
+    if (locked) lockBinding(name, baseenv())
+  }
+  if (file.exists(log_file)) {
+    precede("file", function(frame) {
+      path <- frame$description
+      caller <- sys.function(sys.parent(2))
+      if (is.character(path) && length(path) == 1 && !any(startsWith(frame$open, c("w", "a")))) {
+        is_code <- identical(caller, source) || identical(caller, parse) || grepl("[.][Rr]$", path)
+        if (is_code) note_files(path)
+      }
+    })
+    precede("packageEvent", function(frame) {
+      name <- frame$pkgname
+      if (identical(frame$event, "onLoad") && name != "base" && isNamespaceLoaded(name)) {
+        path <- getNamespaceInfo(name, "path")
+        parts <- list.files(file.path(path, c("R", "libs", "data")), full.names = TRUE)
+        note("installed", c(file.path(path, "DESCRIPTION"), parts))
+        if (!identical(getNamespaceVersion(name)[[1]], format(getRversion()))) {
+          note("version", paste(name, getNamespaceVersion(name)))
+        }
+        note_search(name, dirname(path))
+      }
+    })
+    if (exists("packageNotFoundError")) precede("packageNotFoundError", function(frame) {
+      note_missing(frame$package, frame)
+    })
+    precede("require", function(frame) {
+      name <- if (frame$character.only) frame$package else as.character(substitute(package, frame))
+      if (!length(find.package(name, frame$lib.loc, quiet = TRUE))) note_missing(name, frame)
+    })
+    note("installed", file.path(R.home("library"), "base", "DESCRIPTION"))
+    note("version", paste("R", getRversion()))
+    note_files(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
+    if (!any(c("--vanilla", "--no-init-file") %in% commandArgs())) {
+      note_files(c(Sys.getenv("R_PROFILE_USER"), ".Rprofile", "~/.Rprofile"))
+    }
+  }
+}))
