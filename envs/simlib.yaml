@@ -5,6 +5,7 @@ channels:
 dependencies:
   - python >=3.11
   - biom-format >=2.1.16,<3
+  - formulaic >=1.2,<2
   - h5py >=3.11,<4
   - jinja2 >=3.1,<4
   - matplotlib-base >=3.9,<4

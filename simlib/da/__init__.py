@@ -1,20 +1,21 @@
 """Differential-abundance methods."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simlib.arrays import Seed
-from simlib.da.coding import encode
+from simlib.da.analysis import Analysis, Coded
 from simlib.da.method import Method
+from simlib.da.testable import check_testable
 from simlib.errors import InputError, some
 from simlib.io import align_metadata, as_counts
 from simlib.registry import Registry
 from simlib.seeds import generator
 
-__all__ = ["METHODS", "Method", "run"]
+__all__ = ["METHODS", "Analysis", "Coded", "Method", "run"]
 
 METHODS: Registry[Method] = Registry(
     "method",
@@ -52,39 +53,33 @@ def run(
     covariates: Sequence[str] | None = (),
     subject: str | None = None,
     reference: object = None,
-    fdr: float = 0.2,
+    fdr: float = 0.05,
     seed: Seed = None,
+    options: Mapping[str, Any] | None = None,
 ) -> pd.DataFrame:
     """Test the taxa of `counts`, a DataFrame or `biom.Table`, for association with `variable`.
 
-    `metadata` is matched to the samples by its index. `variable` is a number or has two levels,
-    of which `reference` is the baseline; by default, that is the first in sorted order, or in a
-    categorical column's own. No taxon is filtered out.
+    `metadata` is matched to the samples by its index. `variable` is a number, a factor, or an
+    interaction such as "arm:week". Each level is compared with `reference`; by default, that is
+    the first in sorted order, or in a categorical column's own. No taxon is filtered out.
 
-    Returns `effect`, `p`, `q`, the method's further columns and `discovery`, by taxon. Its `attrs`
-    give the `reference` and `compared` levels, the `effect_scale`, and the `untested` taxa.
+    Returns `contrast`, `effect`, `p`, `q`, the method's further columns and `discovery`, by taxon,
+    for each contrast in turn. Its `attrs` give the `reference` and `compared` levels, the
+    `effect_scale`, and the `untested` taxa.
     """
     chosen = METHODS[method]
     covariates = () if covariates is None else covariates
-    covariates = [covariates] if isinstance(covariates, str) else list(covariates)
-    _check_request(chosen, covariates, subject, fdr)
+    analysis = Analysis(variable, covariates, subject, reference=reference)
+    _check_request(chosen, analysis, fdr)
     rng = generator(seed)
     counts = as_counts(counts)
     if len(empty := counts.index[~counts.to_numpy().any(axis=1)]):
         raise InputError(f"The samples {some(empty)} have no reads. Drop them from the counts.")
     if not isinstance(metadata, pd.DataFrame):
         raise InputError("The metadata must be a DataFrame with sample IDs as its index.")
-    metadata = align_metadata(metadata, counts.index)
-    coding = encode(metadata, variable, covariates, subject, reference)
-    result = chosen.test(
-        counts,
-        coding.metadata,
-        variable=variable,
-        covariates=coding.covariates,
-        subject=subject,
-        fdr=fdr,
-        seed=rng,
-    )
+    coded = analysis.coded(align_metadata(metadata, counts.index))
+    check_testable(coded)
+    result = chosen.analyse(counts, coded, fdr=fdr, seed=rng, options=options)
     untested = result["p"].isna()
     if untested.all():
         raise InputError(
@@ -92,20 +87,22 @@ def run(
             "covariates are allowed for. Add samples, drop covariates, or choose another method."
         )
     result["discovery"] = chosen.discoveries(result["q"].to_numpy(), fdr)
+    reference, *compared = coded.levels or [None, None]
     result.attrs = {
         "method": method,
         "variable": variable,
-        "reference": coding.reference,
-        "compared": coding.compared,
-        "covariates": coding.covariates,
+        "reference": reference,
+        "compared": compared[0] if len(compared) == 1 else compared,
+        "covariates": coded.covariates,
         "effect_scale": chosen.effect_scale,
         "fdr": fdr,
-        "untested": result.index[untested].tolist(),
+        "untested": result.index[untested].unique().tolist(),
     }
     return result
 
 
-def _check_request(method: Method, covariates: list[str], subject: str | None, fdr: float) -> None:
+def _check_request(method: Method, analysis: Analysis, fdr: float) -> None:
+    covariates, subject = analysis.covariates, analysis.subject
     if covariates and not method.adjusts_for_covariates:
         raise InputError(
             f"{method.name!r} cannot adjust for {some(covariates)}. Leave the covariates out, or "

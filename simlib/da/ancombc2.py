@@ -131,7 +131,6 @@ METHOD = Method(
         "discoveries that fail the sensitivity analysis. Its authors now advise against that: "
         "ancombc2-ss follows their rule."
     ),
-    calibration="liberal",
 )
 ROBUST = Method(
     "ancombc2-ss",
@@ -146,5 +145,4 @@ ROBUST = Method(
         "under its default adjustment, Holm's, which is stricter than an FDR needs and costs "
         "power."
     ),
-    calibration="liberal",
 )

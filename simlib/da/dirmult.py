@@ -38,6 +38,5 @@ METHOD = Method(
     ),
     adjusts_for_covariates=False,
     needs_two_groups=True,
-    calibration="conservative",
     pace="medium",
 )

@@ -81,10 +81,13 @@ def mode(values: Floats) -> float:
     bandwidth = 0.9 * min(ordered.std(ddof=1), (upper - lower) / 1.34) * len(ordered) ** -0.2
     if bandwidth <= 1e-12 * np.abs(ordered).max():
         return float(centre)
-    scaled, centre = ordered / bandwidth, centre / bandwidth
+    scaled, centre = ordered / bandwidth, float(centre / bandwidth)
+    # Hundreds of rounds on a short vector: NumPy's overhead per call is most of LinDA's time.
+    weights, minus_half = np.empty(len(scaled)), np.full(len(scaled), -0.5)
     for _ in range(1000):
-        weights = np.exp(-0.5 * (scaled - centre) ** 2)
-        previous, centre = centre, weights @ scaled / weights.sum()
+        np.square(scaled - centre, weights)
+        np.exp(np.multiply(weights, minus_half, weights), weights)
+        previous, centre = centre, float(weights.dot(scaled) / np.add.reduce(weights))
         if abs(centre - previous) <= 1.5e-8 * abs(previous):
             break
     return float(centre * bandwidth)

@@ -130,6 +130,9 @@ def _test_all(problem: Problem) -> Columns:
         settled = (extreme >= ENOUGH_EXCEEDANCES) | (adaptive_benjamini_hochberg(p) <= problem.fdr)
         if settled.all() or done == limit:
             break
+    if np.abs(effects).max() * problem.x.std() < solver.TOLERANCE:
+        # Identical samples differ only in where the solver stopped, which a permutation can detect.
+        p = np.ones(n_taxa)
 
     variances = regressions.slope_variances()
     # With two taxa that are copies, say, there is no variance and no effect.

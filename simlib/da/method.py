@@ -1,20 +1,27 @@
 """The contract between differential-abundance methods and everything that uses them."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, Protocol
+from functools import lru_cache
+from typing import Any, Literal, Protocol, get_args, get_origin
 
 import numpy as np
 import pandas as pd
 
 from simlib.arrays import Bools, Floats, Seed
+from simlib.da.analysis import Coded
+from simlib.errors import InputError, unknown
 
 # Scales of a community's effect that planning can correct for the sample size.
 R_SQUARED, STANDARDISED = "R squared", "standardised difference"
 
 
 class Test(Protocol):
-    """Return `effect`, `p` and `q`, and any further columns, with a row for each hypothesis."""
+    """Return `effect`, `p` and `q`, and any further columns, with a row for each hypothesis.
+
+    Further keyword-only parameters, which need defaults, are the method's options.
+    """
 
     def __call__(
         self,
@@ -27,6 +34,9 @@ class Test(Protocol):
         fdr: float,
         seed: Seed,
     ) -> pd.DataFrame: ...
+
+
+_COMMON = set(inspect.signature(Test.__call__).parameters)
 
 
 @dataclass(frozen=True)
@@ -53,10 +63,96 @@ class Method:
     needs_two_groups: bool = False
     # The original calls q < fdr a discovery, where the others call q <= fdr one.
     strict_threshold: bool = False
-    # How its null p-values are known to err on sparse, overdispersed counts.
-    calibration: Literal["exact", "liberal", "conservative"] = "exact"
     pace: Literal["quick", "medium", "slow"] = "quick"  # sizes its jobs
 
     def discoveries(self, q: Floats, fdr: float) -> Bools:
         """A missing q is never a discovery."""
         return np.less(q, fdr) if self.strict_threshold else np.less_equal(q, fdr)
+
+    def check_options(self, options: Mapping[str, Any]) -> None:
+        """A test with `**options` takes any. A `bool` or a `Literal` takes only its own values."""
+        if not isinstance(options, Mapping):
+            raise InputError(f"The options of {self.name!r} must be a dict, not {options!r}.")
+        parameters = inspect.signature(self.test).parameters.values()
+        takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+        known = {
+            p.name: p for p in parameters if p.kind is p.KEYWORD_ONLY and p.name not in _COMMON
+        }
+        for name, value in options.items():
+            if name in known:
+                kind = known[name].annotation
+                choices = get_args(kind) if get_origin(kind) is Literal else ()
+                choices = (True, False) if kind is bool else choices
+                if choices and value not in choices:
+                    raise InputError(
+                        f"The option {name!r} of {self.name!r} must be "
+                        f"{' or '.join(map(repr, choices))}, not {value!r}."
+                    )
+            elif not known and not takes_any:
+                raise InputError(f"{self.name!r} has no options. Leave out {name!r}.")
+            elif not takes_any or name in _COMMON:
+                raise unknown(f"{self.name} option", name, known)
+
+    def analyse(
+        self,
+        counts: pd.DataFrame,
+        coded: Coded,
+        *,
+        fdr: float,
+        seed: Seed,
+        options: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        """What `test` gives for each contrast in turn, unchecked, with a column `contrast`."""
+        if options:
+            self.check_options(options)
+        if coded.crossed and (self.needs_two_groups or self.adjusts_for_covariates is False):
+            raise InputError(
+                f"{self.name!r} cannot test the interaction {coded.analysis.variable!r}, which "
+                "must be adjusted for its main effects. Choose a regression method such as 'linda'."
+            )
+        results = []
+        for contrast, column in coded.contrasts.items():
+            table, metadata, covariates = self._inputs(counts, coded, column)
+            result = self.test(
+                table,
+                metadata,
+                variable=column,
+                covariates=covariates,
+                subject=coded.analysis.subject,
+                fdr=fdr,
+                seed=seed,
+                **options or {},
+            )
+            results.append(_with_contrast(result, contrast))
+        if len(results) == 1:
+            return results[0]
+        joined = pd.concat(results)
+        if all("seconds" in result.attrs for result in results):
+            joined.attrs["seconds"] = sum(result.attrs["seconds"] for result in results)
+        return joined
+
+    def _inputs(
+        self, counts: pd.DataFrame, coded: Coded, column: str
+    ) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+        metadata, covariates = coded.metadata, [name for name in coded.columns if name != column]
+        if len(coded.levels) <= 2 or (self.adjusts_for_covariates and not self.needs_two_groups):
+            return counts, metadata, covariates
+        # A method that may ignore the other levels' columns would pool them with the reference.
+        other_levels = [name for name in coded.contrasts.values() if name != column]
+        kept = ~metadata[other_levels].to_numpy().any(axis=1)
+        metadata = metadata[kept].drop(columns=other_levels)
+        varying = [name for name in coded.covariates if metadata[name].nunique() > 1]
+        return counts[kept], metadata, varying
+
+
+def _with_contrast(result: pd.DataFrame, contrast: str) -> pd.DataFrame:
+    rest = result.drop(columns="contrast") if "contrast" in result else result
+    joined = pd.concat([_contrast_column(contrast, len(rest)).set_axis(rest.index), rest], axis=1)
+    joined.attrs = result.attrs
+    return joined
+
+
+@lru_cache(maxsize=256)
+def _contrast_column(contrast: str, rows: int) -> pd.DataFrame:
+    """Inserting a column of text anew would cost a quick method a third of its time."""
+    return pd.DataFrame({"contrast": [contrast] * rows})

@@ -80,5 +80,4 @@ METHOD = Method(
     on_arrays(negative_binomial),
     "relative",
     "log",
-    calibration="liberal",
 )

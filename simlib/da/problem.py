@@ -1,7 +1,10 @@
 """Turn the tables that a method is given into the arrays that the built-in methods compute on."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,12 +54,13 @@ class Problem:
         return self.x == values[1]
 
 
-def on_arrays(compute: Callable[[Problem], Columns], *, community: bool = False) -> Test:
+def on_arrays(compute: Callable[..., Columns], *, community: bool = False) -> Test:
     """Give a function from a `Problem` to columns by taxon the signature of a method.
 
     It must return `effect` and `p`. Without a `q`, Benjamini-Hochberg gives one. It never sees
     samples or taxa without reads; such taxa get missing results. With `community`, it returns
     one number a column. `metadata` must be numeric, with the rows of `counts` in their order.
+    The function's keyword-only parameters are the method's options.
     """
 
     def test(
@@ -68,25 +72,32 @@ def on_arrays(compute: Callable[[Problem], Columns], *, community: bool = False)
         subject: str | None,
         fdr: float,
         seed: Seed,
+        **options: Any,
     ) -> pd.DataFrame:
         values = counts.to_numpy(dtype=float)
         samples, taxa = values.any(axis=1), values.any(axis=0)
         if taxa.sum() < 2:
             raise InputError("Fewer than two taxa have any reads. Give a table with more taxa.")
-        design = _design(metadata, [variable, *covariates], samples)
+        names = [variable, *covariates]
+        terms = [metadata[name].to_numpy(dtype=float)[samples] for name in names]
+        design = np.column_stack([np.ones(samples.sum()), *terms])
+        check_design(design, names)
         subjects = None if subject is None else pd.factorize(metadata[subject][samples])[0]
         kept = values[samples].compress(taxa, axis=1)
-        columns = compute(Problem(kept, design, subjects, fdr, np.random.default_rng(seed)))
+        problem = Problem(kept, design, subjects, fdr, np.random.default_rng(seed))
+        columns = compute(problem, **options)
         if community:
             return _frame(columns, pd.Index(["community"]), np.array([True]))
         return _frame(columns, counts.columns, taxa)
 
+    *common, _ = inspect.signature(test).parameters.values()
+    own = [p for p in inspect.signature(compute).parameters.values() if p.kind is p.KEYWORD_ONLY]
+    test.__signature__ = inspect.Signature([*common, *own])  # type: ignore[attr-defined]
     return test
 
 
-def _design(metadata: pd.DataFrame, names: list[str], samples: Bools) -> Floats:
-    columns = [metadata[name].to_numpy(dtype=float)[samples] for name in names]
-    design = np.column_stack([np.ones(samples.sum()), *columns])
+def check_design(design: Floats, names: Sequence[str]) -> None:
+    """`names` are those of the columns after the intercept, the variable's first."""
     if len(design) <= design.shape[1]:
         raise InputError(
             f"{len(design)} samples with reads are too few for {design.shape[1]} coefficients. "
@@ -106,15 +117,25 @@ def _design(metadata: pd.DataFrame, names: list[str], samples: Bools) -> Floats:
             f"The covariate {names[redundant[0] - 1]!r} is constant, or follows from the variable "
             "and the covariates before it, so their effects cannot be told apart. Drop it."
         )
-    return design
 
 
 def _frame(columns: Columns, labels: pd.Index, tested: Bools) -> pd.DataFrame:
     full = {name: among_all_taxa(np.asarray(column), tested) for name, column in columns.items()}
     if "q" not in full:
         full["q"] = benjamini_hochberg(full["p"])
-    first = {name: full[name] for name in ("effect", "p", "q")}
-    return pd.DataFrame(first | full, index=labels.rename("taxon"))
+    full = {name: full[name] for name in ("effect", "p", "q")} | full
+    # One block of numbers is built several times faster than a frame of separate columns.
+    block = np.array(list(full.values()), dtype=float).T
+    frame = pd.DataFrame(block, labels.rename("taxon"), _headings(*full).copy(), copy=False)
+    for name, column in full.items():
+        if column.dtype == bool:
+            frame[name] = column
+    return frame
+
+
+@cache
+def _headings(*names: str) -> pd.Index:
+    return pd.Index(names)
 
 
 def among_all_taxa(column: NDArray, tested: Bools) -> NDArray:

@@ -73,3 +73,28 @@ def test_a_column_that_repeats_earlier_ones_is_dropped_for_that_taxon_alone():
     assert_allclose(whole, np.linalg.lstsq(design, responses[:, 0])[0], rtol=1e-6)
     intercept, slope = np.linalg.lstsq(design[1::2, ::2], responses[1::2, 1])[0]
     assert_allclose(partial, [intercept, 0, slope], rtol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["ancombc", "ancombc2"])
+def test_holm_equals_r(original, method):
+    result = original.run(method, options={"adjust": "holm"})
+    assert_allclose(result["q"], original.read(method)["q_holm"], atol=1e-6)
+
+
+def test_the_robust_rule_can_adjust_by_benjamini_hochberg(original):
+    result = original.run("ancombc2-ss", options={"adjust": "bh"})
+    assert_allclose(result["q_main"], original.read("ancombc2")["q"], atol=1e-6)
+    assert (result["q"] <= original.run("ancombc2-ss")["q"]).all()
+
+
+def test_many_zeros_inflate_version_2_6_1_and_not_the_robust_rule(study):
+    p, erring = [], {"ancombc2": 0, "ancombc2-ss": 0}
+    for seed in range(20):
+        counts, metadata = study(seed, n=100, taxa=50)
+        counts *= np.random.default_rng(seed).random(counts.shape) < np.linspace(1, 0.2, 50)
+        for method in erring:
+            result = da.run(counts, metadata, method=method, variable="X1")
+            erring[method] += result["discovery"].any()
+        p.append(result["p"])
+    assert np.mean(np.concatenate(p) <= 0.05) == pytest.approx(0.211, abs=0.01)
+    assert erring == {"ancombc2": 18, "ancombc2-ss": 0}

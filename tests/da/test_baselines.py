@@ -37,8 +37,10 @@ def test_dirmult_uses_benjamini_hochberg_natural_logs_and_the_reference(study):
 
 
 def test_dirmult_refuses_a_group_of_one(study):
+    counts, metadata = study(1, n=3)
+    coded = da.Analysis("X1").coded(metadata)
     with pytest.raises(InputError, match="two samples in each group"):
-        da.run(*study(1, n=3), method="dirmult", variable="X1")
+        da.METHODS["dirmult"].analyse(counts, coded, fdr=0.05, seed=1)
 
 
 def test_negative_binomial_equals_statsmodels(original):

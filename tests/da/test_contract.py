@@ -3,17 +3,24 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from simlib import InputError
-from simlib.da import METHODS, run
+from simlib.da import METHODS, Analysis, run
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 ODD_TABLES = ["no zeros", "dominant", "absent taxa", "1e8 reads"]
-EXTREME_TABLES = ["five samples", "one read", "1e10 reads", "sparse", "identical"]
+EXTREME_TABLES = ["five samples", "one read", "1e10 reads", "sparse"]
+# By method, table and seed. Any other refusal fails.
+REFUSALS = {("locom", "sparse", 0): "fits fail for half of the taxa"}
+# The measured shares of null p-values at or below 0.05 and 0.2, where they miss those levels.
+MISCALIBRATED = {
+    "ancombc2": (0.023, 0.111),  # but see test_ancombc.py for tables with many zeros
+    "ancombc2-ss": (0.023, 0.111),
+    "dirmult": (0.034, 0.145),
+    "negative-binomial": (0.131, 0.328),
+}
 
 
 def methods(condition):
@@ -69,6 +76,7 @@ def test_a_seed_fixes_the_result_and_declarations_are_true(study, name):
 def test_taxa_and_samples_without_reads_change_nothing_else(study, name):
     counts, metadata = study(3, n=31, taxa=8)
     expected = call(name, counts[1:], metadata[1:])
+    assert expected["p"].notna().all()
     counts.iloc[0] = 0
     counts.insert(2, "absent", 0)
     result = call(name, counts, metadata)
@@ -95,19 +103,41 @@ def test_a_log_effect_is_per_unit_of_the_variable(study, name):
     counts, metadata = study(5, n=40, taxa=10, effects=[1], depth=1e6)
     effect = call(name, counts, metadata)["effect"]
     doubled = call(name, counts, metadata.assign(X1=2 * metadata["X1"]))["effect"]
-    assert_allclose(2 * doubled, effect, atol=0.01)
+    assert_allclose(2 * doubled, effect, atol=0.01, equal_nan=False)
 
 
-@methods(lambda method: method.calibration != "liberal")
+@methods(lambda method: method.level == "taxon")
+def test_each_of_three_groups_is_compared_with_the_reference_alone(study, name):
+    counts, metadata = study(6, n=240, taxa=12, depth=1e5)
+    counts.loc[metadata["site"] == "c", "t7"] *= 30
+    coded = Analysis("site").coded(metadata)
+    result = METHODS[name].analyse(counts, coded, fdr=0.2, seed=1)
+    assert result["contrast"].tolist() == ["b vs a"] * 12 + ["c vs a"] * 12
+    assert result.index.tolist() == [*counts.columns] * 2
+    unchanged, raised = result.loc["t7", "p"]
+    # Against a pool of a and c, b would seem to have less.
+    assert raised < 0.005 < unchanged
+
+
+def test_labels_differ_and_a_rewrite_says_where_it_departs():
+    registered = [METHODS[name] for name in METHODS]
+    assert len({method.label for method in registered}) == len(registered)
+    assert [m.name for m in registered if m.follows and not m.departures] == []
+
+
+@every_method
 def test_p_values_are_calibrated_under_the_null(study, name):
     by_taxon = METHODS[name].level == "taxon"
     size = {"n": 100, "taxa": 50} if by_taxon else {"n": 24, "depth": 1000}
     seeds = range(16 if by_taxon else 200)
     p = np.concatenate([call(name, *study(seed, **size), seed=seed)["p"] for seed in seeds])
-    for level in (0.05, 0.2):
-        margin = 3.5 * np.sqrt(level * (1 - level) / len(p))
-        assert np.mean(p <= level) < level + margin
-        assert np.mean(p <= level) > level - margin or METHODS[name].calibration == "conservative"
+    assert np.isnan(p).mean() < 0.05
+    p, levels = p[~np.isnan(p)], np.array([0.05, 0.2])
+    rates = np.mean(p[:, None] <= levels, axis=0)
+    calibrated = np.all(abs(rates - levels) < 3.5 * np.sqrt(levels * (1 - levels) / len(p)))
+    assert calibrated == (name not in MISCALIBRATED), rates
+    if name in MISCALIBRATED:
+        assert_allclose(rates, MISCALIBRATED[name], atol=0.01)
 
 
 def odd_study(study, kind, seed):
@@ -122,30 +152,32 @@ def odd_study(study, kind, seed):
         counts[["t1", "t5"]] = 0
     elif kind == "one read":
         counts.iloc[0] = [0, 0, 1, 0, 0, 0]
-    elif kind == "identical":
-        counts[:] = counts.iloc[[0] * n].to_numpy()
     return counts[counts.any(axis=1)], metadata
 
 
 @every_method
-@settings(max_examples=2, derandomize=True, deadline=None)
-@given(seed=st.integers(0, 10**6))
-def test_odd_tables_give_a_result_or_a_refusal(study, name, seed):
+@pytest.mark.parametrize("seed", [0, 1])
+def test_odd_tables_give_a_result_unless_a_refusal_is_expected(study, name, seed):
     covariates = ["X2"] if METHODS[name].adjusts_for_covariates else []
+    request = {"method": name, "variable": "X1", "covariates": covariates, "fdr": 0.2, "seed": 1}
     for kind in ODD_TABLES + EXTREME_TABLES:
         counts, metadata = odd_study(study, kind, seed)
-        try:
-            result = run(
-                counts, metadata, method=name, variable="X1", covariates=covariates, seed=1
-            )
-        except InputError:
-            assert kind in EXTREME_TABLES
+        if (name, kind, seed) in REFUSALS:
+            with pytest.raises(InputError, match=REFUSALS[name, kind, seed]):
+                run(counts, metadata, **request)
             continue
+        result = run(counts, metadata, **request)
         tested = result.drop(result.attrs["untested"])
         assert tested["p"].between(0, 1).all() and tested["q"].between(0, 1).all(), kind
         assert not np.isinf(tested["effect"]).any(), kind
-        if kind == "identical":
-            assert not result["discovery"].any()
-        elif kind in ODD_TABLES:
+        if kind in ODD_TABLES:
             assert not counts[result.attrs["untested"]].any(axis=None), kind
             assert tested["effect"].notna().all(), kind
+
+
+@every_method
+@pytest.mark.parametrize("seed", [0, 1])
+def test_identical_samples_give_no_discovery(study, name, seed):
+    counts, metadata = study(seed, n=20, taxa=6, depth=20_000)
+    counts[:] = counts.iloc[[0] * 20].to_numpy()
+    assert not METHODS[name].discoveries(call(name, counts, metadata)["q"].to_numpy(), 0.2).any()

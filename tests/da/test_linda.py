@@ -82,5 +82,29 @@ def test_mixed_is_plain_linda_with_one_sample_a_subject(study):
 
 
 def test_one_subject_a_group_is_refused(study):
+    counts, metadata = study(1, n=6)
+    coded = da.Analysis("arm", subject="subject").coded(metadata)
     with pytest.raises(InputError, match="2 subjects are too few"):
-        da.run(*study(1, n=6), method="linda-mixed", variable="arm", subject="subject")
+        da.METHODS["linda-mixed"].analyse(counts, coded, fdr=0.05, seed=1)
+
+
+def test_options_turn_todays_linda_into_the_first_package(original):
+    result = original.run("linda", options={"winsor": False, "zeros": "adaptive"})
+    assert_allclose(result["p"], original.read("linda")["p"], atol=1e-6)
+    # Depth follows the design in both data sets, so the first package imputed.
+    result = original.run("linda-mixed", options={"winsor": False, "zeros": "impute"})
+    assert_allclose(result["p"], original.read("linda")["p"], atol=1e-6)
+
+
+def test_a_deeper_group_misleads_the_pseudocount_far_more_than_imputing(study):
+    def rejections(**options):
+        p = []
+        for seed in range(10):
+            counts, metadata = study(seed, n=200, taxa=60, depth=1500)
+            kept = np.where(metadata[["X1"]] == 1, 1, 1 / 3)
+            counts[:] = np.random.default_rng(seed).binomial(counts, kept)
+            p += [da.run(counts, metadata, method="linda", variable="X1", options=options)["p"]]
+        return np.mean(np.concatenate(p) <= 0.05)
+
+    assert rejections() == pytest.approx(0.437, abs=0.01)
+    assert rejections(zeros="adaptive") == pytest.approx(0.08, abs=0.01)

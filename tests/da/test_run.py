@@ -64,7 +64,34 @@ def test_takes_a_biom_table(data):
     [
         ({}, {"method": "LinDa"}, "Did you mean 'linda'"),
         ({}, {"variable": "sites"}, "Did you mean 'site'"),
-        ({}, {"variable": "site"}, "3 levels: 'a', 'b', 'c'"),
+        ({}, {"variable": "arm:sight"}, "Unknown metadata column 'sight'"),
+        ({}, {"variable": "site", "reference": "d"}, "Choose from 'a', 'b', 'c'"),
+        ({}, {"variable": "arm:X1", "method": "wilcoxon"}, "cannot test the interaction 'arm:X1'"),
+        ({"z": lambda m: m["arm"] * m["X1"]}, {"variable": "arm:z"}, "'arm:z' cannot be told"),
+        ({}, {"options": {"windsor": False}}, "Did you mean 'winsor'.*'winsor', 'zeros'"),
+        ({}, {"options": {"fdr": 0.1}}, "Unknown linda option 'fdr'"),
+        ({}, {"options": {"zeros": "imputed"}}, "must be 'pseudocount' or 'impute' or"),
+        ({}, {"options": {"winsor": "no"}}, "must be True or False"),
+        ({}, {"options": "winsor"}, "must be a dict"),
+        ({}, {"options": {"winsor": False}, "method": "lm-clr"}, "'lm-clr' has no options"),
+        ({"X1": ["case"] + ["control"] * 29}, {}, r"'X1' \(control vs case\).*one sample, 's0'"),
+        ({"X1": [10] * 29 + [20]}, {}, "'X1' rests on one sample, 's29'"),
+        ({"X1": ["c"] + ["a", "b"] * 14 + ["a"]}, {}, r"\(c vs a\) rests on one sample, 's0'"),
+        (
+            {"X1": [1, 1] + [0] * 28, "z": ["alone"] + ["rest"] * 29},
+            {"covariates": ["z"]},
+            "'X1'.* rests on one sample, 's1'",
+        ),
+        (
+            {"z": lambda m: m["X1"] * (1 - m["arm"]) + (m.index == "s3")},
+            {"variable": "arm:z"},
+            "'arm:z'.* rests on one sample, 's3'",
+        ),
+        (
+            {"X1": [1] * 3 + [0] * 27},
+            {"method": "linda-mixed", "subject": "subject"},
+            "'X1'.* rests on one subject, '0'",
+        ),
         ({}, {"variable": "X2", "reference": 0}, "Leave out `reference`"),
         ({}, {"reference": "healthy"}, "Unknown reference level 'healthy'"),
         ({}, {"covariates": ["X1"]}, "'X1' is given twice"),
@@ -113,3 +140,16 @@ def test_columns_are_given_by_name(data):
     for variable in (["X1"], metadata["X1"]):
         with pytest.raises(InputError, match="by a column's name"):
             run(counts, metadata, variable=variable)
+
+
+def test_the_default_level_is_five_percent(study):
+    result = run(*study(1, n=30, effects=[1.2] * 4))
+    assert result["q"].between(0.05, 0.2).any()
+    assert result["discovery"].equals(result["q"] <= 0.05)
+
+
+def test_a_covariate_may_have_a_level_of_one_sample(data):
+    counts, metadata = data
+    metadata["z"] = ["alone"] + ["rest"] * 29
+    result = run(counts, metadata, method="lm-clr", covariates=["z"])
+    assert_allclose(result["p"], run(counts[1:], metadata, method="lm-clr")["p"])
