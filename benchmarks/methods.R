@@ -34,7 +34,7 @@ originals <- list(
       seed = 1, n.cores = 1, verbose = FALSE)
     result(fit$p.otu.freq, fit$q.otu.freq, fit$n.perm.completed)
   }),
-  linda = list("LinDA", function() {
+  `linda-0.2` = list("LinDA", function() {
     fit <- LinDA::linda(t(counts), metadata, formula = "~X1+X2", alpha = fdr)$output$X1
     result(fit$pvalue, fit$padj)
   }),

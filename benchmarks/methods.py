@@ -25,7 +25,7 @@ R_PACKAGES = {
     "ancombc2": "ANCOMBC",
     "ldm": "LDM",
     "ldm-clr": "LDM",
-    "linda": "LinDA",
+    "linda-0.2": "LinDA",
     "locom": "LOCOM",
     "zinq": "ZINQ",
 }
