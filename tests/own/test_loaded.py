@@ -237,7 +237,7 @@ def test_an_r_package_is_missed_then_used_then_upgraded_or_hidden(tmp_path, monk
         ({"command": ["absent", "{output}"]}, "", "'absent' could not start"),
         ({"command": ["sh", "-c", "absent", "{output}"]}, "", "absent: .*not found"),
         pytest.param(R, "library(absent)", "called .absent", marks=needs_r),
-        pytest.param(R, "require(absent); its_test()", "no package absent", marks=needs_r),
+        pytest.param(R, "require(absent, quietly = TRUE); f()", "no package absent", marks=needs_r),
         pytest.param(
             R, "if (!requireNamespace('absent')) stop('Get absent.')", "absent", marks=needs_r
         ),

@@ -16,16 +16,16 @@ _search = []  # type: list[str]
 def _log(kind: str, value: str) -> None:
     if (kind, value) not in _logged:
         _logged.add((kind, value))
-        with open(_LOG, "ab") as log:
-            log.write(os.fsencode(kind + "\t" + value + "\n"))
+        log = os.open(_LOG, os.O_WRONLY | os.O_APPEND)  # each time: the program may close it
+        os.write(log, os.fsencode(kind + "\t" + value + "\n"))
+        os.close(log)
 
 
 def _log_file(path: object) -> None:
-    if isinstance(path, str) and os.path.isfile(path):
-        if "-packages" + os.sep in path:
-            _log("installed", os.path.abspath(path))
-        elif not path.startswith(_STANDARD):
-            _log("file", os.path.abspath(path))
+    if isinstance(path, str):
+        kind = "installed" if "-packages" + os.sep in path else "file"
+        if (kind == "installed" or not path.startswith(_STANDARD)) and os.path.isfile(path):
+            _log(kind, path if os.path.isabs(path) else os.path.abspath(path))
 
 
 def _watch(event: str, arguments: tuple) -> None:

@@ -3,6 +3,10 @@
 invisible(local(envir = new.env(parent = baseenv()), {
   log_file <- Sys.getenv("SIMLIB_LOADED")
   connect <- file
+  part_of_r <- c(
+    "base", "compiler", "datasets", "graphics", "grDevices", "grid", "methods", "parallel",
+    "splines", "stats", "stats4", "tcltk", "tools", "utils"
+  )
   note <- function(kind, values) {
     log <- connect(log_file, "a")
     on.exit(close(log))
@@ -19,9 +23,16 @@ invisible(local(envir = new.env(parent = baseenv()), {
     named <- unlist(strsplit(Sys.getenv(c("R_LIBS", "R_LIBS_USER", "R_LIBS_SITE")), ":"))
     note("search", absolute(c(.libPaths(), named, also)))
   }
-  note_missing <- function(name, frame) {
-    note("missing", name)
-    note_search(name, frame$lib.loc)
+  note_package <- function(name, path) {
+    parts <- list.files(file.path(path, c("R", "libs", "data")), full.names = TRUE)
+    note("installed", c(file.path(path, "DESCRIPTION"), parts))
+    note("version", paste(name, getNamespaceVersion(name)))
+    note_search(name, dirname(path))
+  }
+  note_code <- function(path, caller) {
+    if (identical(caller, source) || identical(caller, parse) || any(grepl("[.][Rr]$", path))) {
+      note_files(path)
+    }
   }
 
   # These small functions are on the way of source(), library() and `::`. To change those
@@ -35,31 +46,23 @@ invisible(local(envir = new.env(parent = baseenv()), {
   }
   if (file.exists(log_file)) {
     precede("file", function(frame) {
-      path <- frame$description
-      caller <- sys.function(sys.parent(2))
-      if (is.character(path) && length(path) == 1 && !any(startsWith(frame$open, c("w", "a")))) {
-        is_code <- identical(caller, source) || identical(caller, parse) || grepl("[.][Rr]$", path)
-        if (is_code) note_files(path)
+      if (!any(startsWith(frame$open, c("w", "a")))) {
+        note_code(frame$description, sys.function(sys.parent(2)))
       }
     })
     precede("packageEvent", function(frame) {
       name <- frame$pkgname
-      if (identical(frame$event, "onLoad") && name != "base" && isNamespaceLoaded(name)) {
-        path <- getNamespaceInfo(name, "path")
-        parts <- list.files(file.path(path, c("R", "libs", "data")), full.names = TRUE)
-        note("installed", c(file.path(path, "DESCRIPTION"), parts))
-        if (!identical(getNamespaceVersion(name)[[1]], format(getRversion()))) {
-          note("version", paste(name, getNamespaceVersion(name)))
-        }
-        note_search(name, dirname(path))
+      if (frame$event[1] == "onLoad" && !name %in% part_of_r && isNamespaceLoaded(name)) {
+        note_package(name, getNamespaceInfo(name, "path"))
       }
     })
-    if (exists("packageNotFoundError")) precede("packageNotFoundError", function(frame) {
-      note_missing(frame$package, frame)
-    })
-    precede("require", function(frame) {
-      name <- if (frame$character.only) frame$package else as.character(substitute(package, frame))
-      if (!length(find.package(name, frame$lib.loc, quiet = TRUE))) note_missing(name, frame)
+    # The one step that all ways of not finding a package share, require(quietly = TRUE) included.
+    precede("gettextf", function(frame) {
+      if (identical(frame$fmt, "there is no package called %s")) {
+        name <- as.character(sys.frame(sys.parent(2))$package)
+        note("missing", name)
+        note_search(name)
+      }
     })
     note("installed", file.path(R.home("library"), "base", "DESCRIPTION"))
     note("version", paste("R", getRversion()))
