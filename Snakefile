@@ -1,68 +1,56 @@
 # Fit simulators to real count tables, judge their realism, and benchmark methods on them.
 #
-#   results/report.html    the findings, figures and settings on one page
-#   results/<section>/     that section's tables, and its figures with their numbers
-#   results/work/          fitted models and blocks of replicates, named by what decides them
+#   template -> model -> blocks of replicates -> tables -> figures -> results/report.html
+#   |------ results/work/, named by content ---|- results/<section>/ -|
 
 from snakemake.utils import min_version
 
-from simlib.jobs.progress import watch
+from simlib.jobs import start
 from simlib.jobs.resources import Needs
-from simlib.jobs.start import start
 
 min_version("9.27")
-
-# There is no `configfile:`, since Snakemake would merge a user's file with it.
-plan = start(workflow, config)
-work = plan.work
-needs = Needs(work)
-
-
-report: "workflow/report/workflow.rst"
-
-
-wildcard_constraints:
-    key="[0-9a-f]{16}",
-    scenario="[0-9a-f]{16}",
-    block=r"\d+-\d+",
 
 
 rule all:
     default_target: True
     input:
-        plan.targets,
+        "results/report.html",
+        lambda wildcards: plan.target("all"),
 
 
-include: "workflow/rules/templates.smk"
+# There is no `configfile:`, since Snakemake would merge a user's file with it.
+plan = start.load(workflow, config, page=rules.all.input[0])
+work, needs = plan.work, Needs(plan.work)
 
 
-if plan.realism:
-
-    include: "workflow/rules/realism.smk"
+report: "workflow/report/workflow.rst"
 
 
-if plan.campaigns:
-
-    include: "workflow/rules/campaigns.smk"
+include: "workflow/rules/common.smk"
 
 
-if plan.glv:
+# Each of these files has the rules of one section of the config.
+for section in plan.sections:
 
-    include: "workflow/rules/glv.smk"
-
-
-if plan.power:
-
-    include: "workflow/rules/power.smk"
+    include: f"workflow/rules/{section}.smk"
 
 
 include: "workflow/rules/report.smk"
 
 
+# A target for each stage, as in `simlib run config.yaml realism`.
+for stage in ("templates", "models", "realism", "campaigns", "glv", "power"):
+
+    rule:
+        name:
+            stage
+        input:
+            lambda wildcards, stage=stage: plan.target(stage),
+
+
 onstart:
-    if plan.campaigns:
-        watch(work.root, plan.campaigns.blocks, logger.info)
+    start.begin(workflow, plan, logger)
 
 
 onsuccess:
-    logger.info(f"Report: {(work.root/ 'results/report.html').resolve()}")
+    start.conclude(plan, logger)

@@ -1,12 +1,13 @@
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.sections import write_campaign_section
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
-    write_campaign_section(
-        snakemake.params.campaigns, dict(snakemake.input.items()), snakemake.output[0]
-    )
+with job(snakemake, draws=True):
+    from simlib.jobs.sections import write_campaign_section
+
+    tables = {name: file for name, file in snakemake.input.items() if name != "stamp"}
+    folder = f"{snakemake.output.staged}/da/figures"
+    write_campaign_section(snakemake.params.campaigns, tables, folder)

@@ -1,12 +1,13 @@
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.campaign_tables import write_tables
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
+with job(snakemake):
+    from simlib.jobs.campaign_tables import write_tables
+
     templates = dict(zip(snakemake.params.templates, snakemake.input.templates, strict=True))
     write_tables(
         snakemake.params.campaigns,

@@ -1,10 +1,11 @@
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.own.environments import create
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
+with job(snakemake):
+    from simlib.own.environments import create
+
     create(snakemake.params.file, snakemake.output[0])

@@ -1,10 +1,14 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.trials import export_datasets
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
-    export_datasets(snakemake.params.scenarios, snakemake.input.models, snakemake.output[0])
+with job(snakemake):
+    from simlib.jobs.trials import export_datasets
+
+    folder = Path(snakemake.output.staged, "da/datasets")
+    export_datasets(snakemake.params.scenarios, snakemake.input.models, str(folder))
+    (folder / ".complete").touch()

@@ -1,11 +1,16 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.glv import gather
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
+with job(snakemake, draws=True):
+    from simlib.jobs.glv import gather
+
     folders = dict(zip(snakemake.params.names, snakemake.input.studies, strict=True))
-    gather(folders, snakemake.output.studies, snakemake.output.figures)
+    staged = Path(snakemake.output.staged, "glv")
+    (staged / "studies").mkdir(parents=True)
+    gather(folders, str(staged / "studies"), str(staged / "figures"))
+    (staged / "studies/.complete").touch()

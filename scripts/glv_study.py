@@ -1,10 +1,11 @@
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.glv import run_planned
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
+with job(snakemake, draws=True):
+    from simlib.jobs.glv import run_planned
+
     run_planned(snakemake.params.spec, snakemake.output[0])

@@ -1,10 +1,13 @@
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.power import answer_planned
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
-    answer_planned(snakemake.params.spec, snakemake.input.get("template"), snakemake.output[0])
+with job(snakemake):
+    from simlib.jobs.power import answer_planned
+
+    answer_planned(
+        snakemake.params.spec, snakemake.input.get("template") or None, snakemake.output[0]
+    )

@@ -1,11 +1,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.power import gather
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
-    gather(snakemake.params.plans, snakemake.input.answers, Path(snakemake.output.summary).parent)
+with job(snakemake, draws=True):
+    from simlib.jobs.power import gather
+
+    gather(snakemake.params.plans, snakemake.input.answers, Path(snakemake.output.staged, "power"))

@@ -1,10 +1,11 @@
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.templates import prepare
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
-    prepare(snakemake.params.spec, snakemake.input.get("download"), snakemake.output[0])
+with job(snakemake):
+    from simlib.jobs.templates import prepare
+
+    prepare(snakemake.params.spec, snakemake.input.get("download") or None, snakemake.output[0])

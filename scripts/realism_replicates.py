@@ -1,12 +1,13 @@
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.realism import compare_replicates
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
+with job(snakemake):
+    from simlib.jobs.realism import compare_replicates
+
     compare_replicates(
         snakemake.params.spec,
         snakemake.input.template,

@@ -1,15 +1,16 @@
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.realism import write_section
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
+with job(snakemake, draws=True):
+    from simlib.jobs.realism import write_section
+
     write_section(
         snakemake.params.settings,
         snakemake.input.blocks,
         snakemake.params.owners,
-        snakemake.output[0],
+        f"{snakemake.output.staged}/realism/figures",
     )

@@ -1,10 +1,13 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.report.page import write_page
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
-    write_page(snakemake.input.sections, snakemake.params.settings, snakemake.output[0])
+with job(snakemake, draws=True):
+    from simlib.report.page import write_page
+
+    folders = [Path(section).parent for section in snakemake.input.sections]
+    write_page(folders, snakemake.params.settings, snakemake.output[0])

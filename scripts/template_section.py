@@ -1,11 +1,13 @@
 from typing import TYPE_CHECKING
 
-from simlib.jobs import logged
-from simlib.jobs.sections import write_template_section
+from simlib.jobs.job import job
 
 if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
-with logged(snakemake.log[0]):
+with job(snakemake, draws=True):
+    from simlib.jobs.sections import write_template_section
+
     files = dict(zip(snakemake.params.names, snakemake.input.templates, strict=True))
-    write_template_section(files, snakemake.output.filters, snakemake.output.figures)
+    staged = f"{snakemake.output.staged}/templates"
+    write_template_section(files, f"{staged}/filters.tsv", f"{staged}/figures")

@@ -1,11 +1,14 @@
 """The `simlib` command. Commands import the numerical code when they run, so `--help` is quick."""
 
+import signal
 import sys
 
 import typer
 
-from simlib.cli import glv, init, power, run, simulate
+from simlib.cli import glv, init, options, power, run, simulate
 from simlib.errors import InputError
+
+_INTERRUPTED = 130  # the status that typer makes of a KeyboardInterrupt
 
 app = typer.Typer(
     help="Simulate microbiome counts from a real table, and benchmark methods on them.",
@@ -24,7 +27,14 @@ app.add_typer(glv.app, name="glv")
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
-    except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
+    except (InputError, OSError, MemoryError) as error:
+        from simlib.jobs.job import explained
+
+        sys.exit(f"Error: {explained(error)}")
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            options.say("Stopped.")
+        raise

@@ -42,8 +42,10 @@ class CampaignPlan:
             {"name": name, "settings": campaign.plain(), "scenarios": self._planned(name, campaign)}
             for name, campaign in study.campaigns.items()
         ]
-        self.stamp = work.stamp("da", self.index)
-        self.export_stamp = work.stamp("datasets", [self.exports, self.exported_models])
+        self.stamp = work.stamp("campaign_tables", self.index)
+        self.section_stamp = work.stamp("campaign_section", self.stamp)
+        if self.exports:
+            self.export_stamp = work.stamp("export_datasets", [self.exports, self.exported_models])
 
     def _planned(self, name: str, campaign: CampaignSettings) -> list[list[list[str]]]:
         """For each scenario, and each level and method: the keys of its folder and its trial."""
@@ -96,8 +98,9 @@ class CampaignPlan:
                 inputs["environment"] = f"{WORK}/environments/{trial['environment']}/ready"
         names = {key: trial["name"] for key, trial in batch.items()}
         spec = {"data": data, "trials": batch, "title": ", ".join(sorted(set(names.values())))}
-        # The model's path names the template, the simulator and the code.
-        folder = self.work.add(f"trials/{digest([data, model])}", spec, **inputs)
+        # The model's path names the template, the simulator and the code of the fit.
+        scenario = digest([data, model, self.work.code("trials")])
+        folder = self.work.add(f"trials/{scenario}", spec, **inputs)
         size = partial(self._block_size, campaign, point, batch)
         self.blocks |= dict.fromkeys(self.work.blocks(folder, campaign.replicates, size), names)
         return folder

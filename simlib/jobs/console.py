@@ -1,92 +1,97 @@
-"""What a run prints: one line a job if asked to be brief, and after a failure, the cause last."""
+"""A logger plugin for `simlib run`: one line a job, and after a failure, the cause last.
 
-import atexit
+Snakemake's log file keeps every detail.
+"""
+
 import logging
 import shutil
 import sys
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from simlib.jobs import DISK_FULL
+from snakemake_interface_logger_plugins.base import LogHandlerBase
+from snakemake_interface_logger_plugins.common import LogEvent
 
-_CHATTER = (
-    "Activating conda",
-    "Assuming unrestricted",
-    "Building DAG",
-    "Cleaning up SLURM",
-    "Complete log",
-    "Conda environments: ignored",
-    "Elapsed time",
-    "Exiting because a job",
-    "Removing output files of failed",
-    "Select jobs",
-    "Shutting down",
-    "Using shell",
-    "WorkflowError:\nAt least one job",
-)
+from simlib.jobs import runs
+from simlib.jobs.job import DISK_FULL
+
 _NEARLY_FULL = 2**20  # free bytes
-_LOGGER = logging.getLogger("snakemake.logging")
 
 
-class Console(logging.Formatter):
-    """Follows Snakemake's events as a filter of its logger, and words them for the terminal."""
+class LogHandler(LogHandlerBase):
+    writes_to_stream = True
+    writes_to_file = has_filter = has_formatter = needs_rulegraph = False
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.folder = Path.cwd()  # Snakemake leaves its --directory before the end
-        self.percent, self.troubled, self.interrupted = 0, False, False
+    def __post_init__(self) -> None:
+        self.folder: Path | None = None  # of a run that is to be brief
+        self.early: list[str] = []  # said only if no run follows, as under --report
+        self.percent, self.has_started, self.has_jobs = 0, False, False
         self.titles: dict[int, str] = {}
-        self.failed: dict[int, list[Path]] = {}  # each job's logs
+        self.failed: dict[int, list[str]] = {}  # each job's logs
+        self.errors: list[str] = []
 
-    def follow(self, record: Any) -> bool:
-        self.troubled |= record.levelno >= logging.ERROR
-        self.interrupted |= str(record.msg).startswith("Terminating processes on user request")
-        match _event(record):
-            case "job_info":
+    def emit(self, record: Any) -> None:
+        event, settings = getattr(record, "event", None), self.common_settings
+        if event == LogEvent.WORKFLOW_STARTED:
+            self.has_started, self.early = True, []
+            if not (settings.dryrun or settings.verbose or settings.quiet):
+                self.folder = Path.cwd()
+        elif self.folder:
+            self._print(self._brief(record, event))
+        elif self.has_started or record.levelno > logging.INFO:
+            self._print(self.format(record))
+        else:
+            self.early.append(self.format(record))
+
+    def _print(self, text: str | None) -> None:
+        stream = sys.stdout if self.common_settings.stdout else sys.stderr
+        with suppress(OSError):
+            if text and not runs.interrupted.is_set():
+                print(text, file=stream, flush=True)
+
+    def _brief(self, record: Any, event: LogEvent | None) -> str | None:
+        match event:
+            case LogEvent.JOB_INFO:
+                self.has_jobs = True
                 self.titles[record.jobid] = record.rule_msg or record.rule_name
-            case "job_error":
-                self.failed[record.jobid] = [self.folder / log for log in record.log if log]
-            case "job_finished":
-                self.failed.pop(record.job_id, None)  # a later attempt worked
-            case "progress":
-                self.percent = 100 * record.done // record.total
-        return True
-
-    def format(self, record: Any) -> str:
-        """An empty text is not printed."""
-        message = record.getMessage()
-        match _event(record):
-            case "job_info" if record.rule_msg and record.rule_name != "stamp":
-                return f"[{self.percent:3}%] {record.rule_msg}"
-            case "job_error":
+                return record.rule_msg and f"[{self.percent:3}%] {record.rule_msg}"
+            case LogEvent.JOB_ERROR:
+                self.failed[record.jobid] = [log for log in record.log if log]
                 return f"Failed: {self.titles.get(record.jobid, record.rule_name)}"
-            case "error" if "CalledProcessError" in message:
-                return ""
-            case "error" | "none":
-                return "" if message.startswith(_CHATTER) else message
-        return ""
+            case LogEvent.JOB_FINISHED if record.job_id in self.failed:  # a later attempt worked
+                del self.failed[record.job_id]
+                self.errors.clear()
+            case LogEvent.PROGRESS:
+                self.percent = 100 * record.done // record.total
+            case LogEvent.SHELLCMD:
+                return self.format(record)
+            case _ if record.levelno >= logging.ERROR:
+                self.errors.append(self.format(record))
+            case _ if record.levelno >= logging.WARNING or hasattr(record, "for_the_user"):
+                return record.getMessage()
+        return None
 
-    def verdict(self) -> str | None:
-        if self.interrupted:
-            return "Stopped. The same command carries on from here."
-        for logs in self.failed.values():
-            if cause := _cause(logs):
-                return cause
-        if self.troubled and shutil.disk_usage(self.folder).free < _NEARLY_FULL:
-            return f"Error: {DISK_FULL}"
-        for job, logs in self.failed.items():
+    def close(self) -> None:
+        self._print(self._last(self.folder) if self.folder else "\n".join(self.early))
+        self.folder, self.early = None, []
+        super().close()
+
+    def _last(self, folder: Path) -> str | None:
+        failed = {job: [folder / log for log in logs] for job, logs in self.failed.items()}
+        for cause in filter(None, map(_cause, failed.values())):
+            return f"\n{cause}"
+        if (failed or self.errors) and shutil.disk_usage(folder).free < _NEARLY_FULL:
+            return f"\nError: {DISK_FULL}"
+        for job, logs in failed.items():
             return (
-                "Error: A job ended without a message, perhaps killed for lack of memory or time "
+                "\nError: A job ended without a message, perhaps killed for lack of memory or time "
                 f"({self.titles.get(job, job)}). The same command carries on from here."
                 + "".join(f" See {log}." for log in logs if log.exists())
             )
-        return None
-
-
-def _event(record: logging.LogRecord) -> str:
-    return str(getattr(record, "event", None)).lower()
+        if self.errors or self.has_jobs or sys.exception():
+            return "\n".join(self.errors)
+        return "Nothing to be done: the results are up to date."
 
 
 def _cause(logs: list[Path]) -> str | None:
@@ -98,28 +103,3 @@ def _cause(logs: list[Path]) -> str | None:
                 cause = text[start:].strip()
                 return cause if log == logs[0] else cause.splitlines()[0]
     return None
-
-
-class _Terminal(logging.StreamHandler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if self.format(record):
-            super().emit(record)
-
-
-@cache
-def attach(*, brief: bool) -> None:
-    """Snakemake's log file keeps every detail."""
-    console = Console()
-    _LOGGER.addFilter(console.follow)
-    logging.raiseExceptions = False  # on a full disk, each line for that file would be a traceback
-    for handler in [*_LOGGER.handlers]:
-        if brief and handler.name == "DefaultStreamHandler":
-            terminal = _Terminal()
-            terminal.setFormatter(console)
-            _LOGGER.removeHandler(handler)
-            _LOGGER.addHandler(terminal)
-
-    @atexit.register
-    def conclude() -> None:
-        if verdict := console.verdict():
-            print(f"\n{verdict}", file=sys.stderr)

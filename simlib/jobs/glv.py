@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-import simlib
 from simlib.config.glv import GlvSettings
 from simlib.errors import within
 from simlib.io.atomic import write_text
 from simlib.io.tsv import write_tsv
 from simlib.jobs.inputs import unchanged
-from simlib.jobs.work import Work, file_digest, files_digest
+from simlib.jobs.work import Work, file_digest
 from simlib.seeds import stream
 
 if TYPE_CHECKING:
@@ -24,13 +23,11 @@ if TYPE_CHECKING:
 class GlvPlan:
     def __init__(self, work: Work, studies: Mapping[str, GlvSettings], seed: int) -> None:
         self.work, self.settings, self.seed = work, studies, seed
-        # A study's job draws its figures too.
-        drawing = files_digest(sorted(Path(simlib.__file__).parent.glob("report/*.py")))
         self.folders = {}
         for name, settings in studies.items():
-            spec = {"name": name, "seed": seed, "drawing": drawing} | study_spec(settings)
+            spec = {"name": name, "seed": seed} | study_spec(settings)
             self.folders[name] = f"{work.add('glv', spec)}/study"
-        self.stamp = work.stamp("glv", list(self.folders.items()))
+        self.stamp = work.stamp("glv_section", list(self.folders.items()))
 
     def check(self) -> None:
         for name, settings in self.settings.items():

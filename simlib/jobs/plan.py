@@ -2,25 +2,23 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 import simlib
+from simlib.config.file import read_config
 from simlib.config.study import Study
 from simlib.errors import InputError
-from simlib.jobs import explained
+from simlib.jobs import WORK, published
 from simlib.jobs.campaigns import CampaignPlan
 from simlib.jobs.glv import GlvPlan
-from simlib.jobs.power import PowerPlan
-from simlib.jobs.realism import RealismPlan
+from simlib.jobs.job import one_message
 from simlib.jobs.templates import TemplatePlan
 from simlib.jobs.work import Blocks, Work
 
 DEMO = simlib.snakefile().parent / "config" / "config.yaml"
+_NEARBY = Path("config.yaml")
 
 
 class Plan:
@@ -32,10 +30,18 @@ class Plan:
         self.study = study
         self.work = work = Work(root, blocks)
         self.templates = templates = TemplatePlan(work, study.templates)
-        self.realism = study.realism and RealismPlan(work, templates, study.realism, study.seed)
+        self.realism: Any = None
+        self.power: Any = None
+        if study.realism:  # each of these imports takes as long as all the planning
+            from simlib.jobs.realism import RealismPlan
+
+            self.realism = RealismPlan(work, templates, study.realism, study.seed)
         self.campaigns = CampaignPlan(work, templates, study, cores) if study.campaigns else None
         self.glv = GlvPlan(work, study.glv, study.seed) if study.glv else None
-        self.power = PowerPlan(work, templates, study) if study.power else None
+        if study.power:
+            from simlib.jobs.power import PowerPlan
+
+            self.power = PowerPlan(work, templates, study)
         # In the order of the report. Each part has a `stamp` and a `check`, and its rules save a
         # `Section` in results/<name>/figures.
         parts = {
@@ -46,11 +52,29 @@ class Plan:
             "power": self.power,
         }
         self.parts: dict[str, Any] = {name: part for name, part in parts.items() if part}
-        self.sections = [f"results/{name}/figures" for name in self.parts]
-        self.stamp = work.stamp("report", [study.plain(), work.stamps])
-        self.targets = ["results/report.html", *work.stamps]
-        if self.campaigns and self.campaigns.exports:
-            self.targets.append("results/da/datasets")
+        self.sections = ["campaigns" if name == "da" else name for name in self.parts]
+        self.figures = [f"results/{name}/figures/section.json" for name in self.parts]
+        self.stamp = work.stamp("report_page", [study.plain(), work.stamps])
+        self.source: tuple[dict[str, Any], Sequence[Path]] = {}, []  # the config and its files
+        self.is_demo = False
+        self._targets: dict[str, list[str]] = {}
+
+    def publish(self, stage: str, *outputs: Any) -> None:
+        """Add rules' outputs to a stage's target. They must not replace a file of the user's."""
+        files = [file for output in outputs for file in output if f"{WORK}/" not in file]
+        self._targets.setdefault(stage, []).extend(files)
+        results = self.work.root / "results"
+        with one_message():
+            published.check_free(results, (p for p in map(Path, files) if results in p.parents))
+
+    def target(self, stage: str) -> list[str]:
+        """A stage's files. With the stamps, each target also withdraws whatever is out of date."""
+        everything = [file for files in self._targets.values() for file in files]
+        targets = {"all": everything, "models": self.work.planned("models", "model.npz")}
+        if not (files := (self._targets | targets).get(stage)):
+            section = "realism or campaigns" if stage == "models" else stage
+            sys.exit(f"Error: The config has no {section} section, which {stage!r} would run.")
+        return [*files, *self.work.stamps.values()]
 
     def check(self) -> None:
         """Find now what would stop a job later. Parts that are unchanged have passed before."""
@@ -66,23 +90,22 @@ class Plan:
                 part.check()
 
 
-@contextmanager
-def one_message() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, OSError) as error:
-        sys.exit(f"Error: {explained(error)}")
-
-
 def open_plan(
-    config: dict[str, Any], files: Sequence[Path], root: str, *, check: bool, **options: Any
+    config: dict[str, Any], files: Sequence[Path], root: str | Path, *, check: bool, **options: Any
 ) -> Plan:
-    """Plan what Snakemake was given, or exit with one message. Without a config, the demo."""
-    if not files and config.keys() <= {"seed"}:
-        config, files = yaml.safe_load(DEMO.read_text(encoding="utf-8")) | config, [DEMO]
+    """Plan what Snakemake was given, or exit with one message.
+
+    Without a config, that of the working folder, or else the demo.
+    """
     with one_message():
+        if not files and config.keys() <= {"seed"}:
+            files = [_NEARBY.absolute() if _NEARBY.exists() else DEMO]
+            config = read_config(files[0]) | config
+            if files == [DEMO]:
+                published.check_demo_may_replace(Path(root, "results"))
         study = Study.parse(config, Path(files[-1]).parent if files else ".")
         plan = Plan(study, Path(root), **options)
+        plan.source, plan.is_demo = (config, files), [*map(Path.resolve, files)] == [DEMO]
         if check:
             plan.check()
     return plan

@@ -43,7 +43,7 @@ class PowerPlan:
             }
             for name, plan in study.power.items()
         ]
-        self.stamp = work.stamp("power", self.index)
+        self.stamp = work.stamp("power_section", self.index)
 
     def _template(self, question: Question) -> str:
         return question.template or next(iter(self.study.templates))

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from simlib.jobs.frames import read_frames
-from simlib.jobs.trials import tables_of
 from simlib.jobs.work import block_range
 
 _EVERY = 10  # seconds
@@ -25,6 +24,8 @@ class Progress:
 
     def line(self, elapsed: float) -> str | None:
         """None unless a block has finished since the last line, and others have not."""
+        from simlib.jobs.trials import tables_of
+
         finished = [file for file in self.waiting if file.exists()]
         for file in finished:
             for trial, method in self.waiting.pop(file).items():

@@ -46,7 +46,8 @@ class RealismPlan:
                     self._plan_splits(template, simulator.id, simulator.name, simulator.options)
             self._plan_splits(template, COPY, COPY, {})
         folders = {str(Path(block).parent): None for block in self.blocks}
-        self.stamp = work.stamp("realism", [settings.plain(), self.names, list(folders)])
+        self.stamp = work.stamp("realism_tables", [settings.plain(), self.names, list(folders)])
+        self.section_stamp = work.stamp("realism_section", self.stamp)
 
     def _spec(self, name: str, options: dict[str, Any], **more: Any) -> dict[str, Any]:
         shared = {"seed": self.seed, "max_samples": self.settings.max_samples}

@@ -66,7 +66,8 @@ class TemplatePlan:
         self.settings = templates
         self.urls: dict[str, str] = {}
         self.files = {name: self._planned(settings) for name, settings in templates.items()}
-        self.stamp = work.stamp("templates", list(self.files.items()))
+        if templates:
+            self.stamp = work.stamp("template_section", list(self.files.items()))
         self._peeked: dict[str, Prepared | None] = {}
 
     def _planned(self, settings: TemplateSettings) -> str:

@@ -19,7 +19,7 @@ from simlib.io import write_table
 from simlib.io.tsv import write_tsv
 from simlib.jobs.frames import frame_names, read_frames, write_frames
 from simlib.jobs.loaded import keep
-from simlib.jobs.work import block_range, files_digest, finished_blocks
+from simlib.jobs.work import block_range, blocks_to_borrow, files_digest, note_finished
 from simlib.own import running
 from simlib.simulators import load_model
 
@@ -39,15 +39,14 @@ def _replicates(data: dict[str, Any], model: str, numbers: Iterable[int]) -> Ite
 class _Block:
     """The tables of a block. They start with what other lists of methods left in the scenario."""
 
-    def __init__(self, output: Path, trials: Iterable[str]) -> None:
+    def __init__(self, output: Path, model: Path, trials: Iterable[str]) -> None:
         numbers = block_range(output.stem)
         self._names = {EFFECTS: (EFFECTS,)} | {trial: tables_of(trial) for trial in trials}
         self.missing = {part: set(numbers) for part in self._names}
         self._pieces: dict[str, list[pd.DataFrame]] = defaultdict(list)
-        for folder in sorted(set(output.parents[1].iterdir()) - {output.parent}):
-            for file, span in finished_blocks(folder).items():
-                if span.start < numbers.stop and numbers.start < span.stop:
-                    self._take(file, span)
+        for file, span in blocks_to_borrow(output, model).items():
+            if span.start < numbers.stop and numbers.start < span.stop:
+                self._take(file, span)
 
     def _take(self, file: Path, span: range) -> None:
         stored = frame_names(file)
@@ -71,7 +70,7 @@ class _Block:
 
 
 def try_methods(spec: dict[str, Any], model: str, environment: str | None, output: str) -> None:
-    block, effects = _Block(Path(output), spec["trials"]), []
+    block, effects = _Block(Path(output), Path(model), spec["trials"]), []
     with ExitStack() as stack:
         trying = {
             key: _start(trial, environment, Path(output).parents[3], stack)
@@ -92,6 +91,7 @@ def try_methods(spec: dict[str, Any], model: str, environment: str | None, outpu
     if effects:
         block.add(EFFECTS, pd.DataFrame(effects))
     write_frames(block.tables(), output)
+    note_finished(Path(output))
 
 
 def _start(trial: dict[str, Any], environment: str | None, work: Path, stack: ExitStack) -> Trying:

@@ -1,6 +1,6 @@
 """Where jobs keep their work: in folders named by a digest of all that decides their content.
 
-A changed setting, file or `simlib` leads to another folder, so no result can be stale, and what
+A changed setting, file or code leads to another folder, so no result can be stale, and what
 is unchanged is found again, with or without Snakemake's own records.
 """
 
@@ -9,14 +9,22 @@ import json
 import re
 from bisect import bisect
 from collections.abc import Callable, Iterable
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import simlib
+from simlib.jobs import WORK
+from simlib.jobs.code import Code
 
-WORK = "results/work"
-_NUMERICAL_LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-bio", "scikit-learn")
+# The script that fills each folder of `work`.
+_SCRIPTS = {
+    "templates": "prepare_template",
+    "models": "fit_model",
+    "realism": "realism_replicates",
+    "held-out": "realism_splits",
+    "trials": "try_methods",
+    "glv": "glv_study",
+    "power": "power_question",
+}
 
 Blocks = dict[str, dict[int, int]]  # by folder, where the block that starts at a replicate stops
 
@@ -36,16 +44,6 @@ def files_digest(paths: Iterable[Path]) -> str:
     return digest([file_digest(file) for files in found for file in files if file.is_file()])
 
 
-def _code_digest(*left_out: str) -> str:
-    package = Path(simlib.__file__).parent
-    files = [
-        file
-        for file in sorted(package.rglob("*"))
-        if file.suffix in (".py", ".html") and file.relative_to(package).parts[0] not in left_out
-    ]
-    return digest([files_digest(files), [version(name) for name in _NUMERICAL_LIBRARIES]])
-
-
 def block_range(block: str) -> range:
     """The replicates of the block `1-250`."""
     first, last = map(int, block.split("-"))
@@ -57,6 +55,23 @@ def finished_blocks(folder: Path) -> dict[Path, range]:
     return {file: block_range(file.stem) for file in files}
 
 
+def blocks_to_borrow(output: Path, model: Path) -> dict[Path, range]:
+    """The finished blocks that other lists of methods left in the scenario of `output`.
+
+    A forced job borrows nothing: it has run before, or its model has just been fitted again.
+    """
+    if output.with_suffix(".done").exists():
+        return {}
+    folders = sorted(set(output.parents[1].iterdir()) - {output.parent})
+    found = (block for folder in folders for block in finished_blocks(folder).items())
+    return {file: span for file, span in found if file.stat().st_mtime >= model.stat().st_mtime}
+
+
+def note_finished(output: Path) -> None:
+    """Snakemake deletes a block before it forces the job, and this note outlasts it."""
+    output.with_suffix(".done").touch()
+
+
 class Work:
     """The jobs that a run has planned. `root` is the folder that holds `results`.
 
@@ -65,17 +80,27 @@ class Work:
 
     def __init__(self, root: Path, blocks: Blocks | None = None) -> None:
         self.root = root
-        self.stamps: list[str] = []
+        self.stamps: dict[str, str] = {}
         self._jobs: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+        self._folders: dict[str, str] = {}
         self.planned_blocks = blocks or {}
-        self._computing_code = _code_digest("report", "cli")
-        self._all_code = _code_digest()
+        self._code = Code()
+
+    def code(self, stage: str) -> str:
+        """A digest of the code that fills a stage's folders."""
+        return self._code.digest(_SCRIPTS[stage.partition("/")[0]])
 
     def add(self, stage: str, spec: dict[str, Any], **inputs: Any) -> str:
         """Plan a folder from JSON settings and other jobs' files, and return its path."""
-        key = digest([stage, spec, inputs, self._computing_code])
+        key = digest([stage, spec, inputs, self.code(stage)])
         self._jobs[key] = spec, inputs
-        return f"{WORK}/{stage}/{key}"
+        self._folders[key] = f"{WORK}/{stage}/{key}"
+        return self._folders[key]
+
+    def planned(self, stage: str, file: str) -> list[str]:
+        """That file in each of a stage's folders."""
+        folders = self._folders.values()
+        return [f"{folder}/{file}" for folder in folders if folder.startswith(f"{WORK}/{stage}/")]
 
     def job(self, key: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The settings and the inputs of a planned folder."""
@@ -86,7 +111,7 @@ class Work:
         return self._jobs[wildcards.key][0]
 
     def inputs(self, wildcards: Any) -> dict[str, Any]:
-        """For a rule's `input`, through `unpack`."""
+        """For a rule's input functions."""
         return self._jobs[wildcards.key][1]
 
     def has(self, path: str) -> bool:
@@ -116,8 +141,8 @@ class Work:
             start = known[start]
         return files
 
-    def stamp(self, section: str, content: Any) -> str:
-        """An input for rules that write to fixed paths. It is made anew when `content` changes."""
-        path = f"{WORK}/current/{section}/{digest([content, self._all_code])}"
-        self.stamps.append(path)
-        return path
+    def stamp(self, script: str, content: Any) -> str:
+        """An input for a rule that writes to fixed paths. Changes with `content` and its code."""
+        key = digest([content, self._code.digest(script)])
+        self.stamps[script] = f"{WORK}/current/{script}/{key}"
+        return self.stamps[script]

@@ -8,7 +8,7 @@ import yaml
 
 import simlib.io
 from simlib.cli import main, simulate
-from simlib.cli.run import snakemake_command
+from simlib.cli.run import snakemake_arguments
 from simlib.jobs.plan import open_plan
 
 
@@ -106,8 +106,8 @@ def test_bad_input_gives_one_message(command, arguments, message):
 
 
 def test_run_uses_all_cores_unless_told_otherwise():
-    assert "all" in snakemake_command(["-n"])
-    assert "all" not in snakemake_command(["-c1"]) + snakemake_command(["--profile", "slurm"])
+    assert "all" in snakemake_arguments(["-n"])
+    assert "all" not in snakemake_arguments(["-c1"]) + snakemake_arguments(["--profile", "slurm"])
 
 
 def test_help_loads_no_numerical_library():

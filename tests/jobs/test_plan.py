@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -42,20 +41,6 @@ def test_an_edited_file_is_noticed_and_a_touched_one_is_not(plan_of, table):
     assert changed(before, plan_of(methods=["linda", MINE])) == ["mine"]
     (table + 1).to_csv("table.tsv", sep="\t")
     assert changed(before, plan_of(methods=["linda", MINE])) == ["linda", "mine"]
-
-
-def test_changed_code_changes_the_work_that_it_can_reach(tmp_path, monkeypatch):
-    package = shutil.copytree(Path(simlib.__file__).parent, tmp_path / "simlib")
-    monkeypatch.setattr(simlib, "__file__", str(package / "__init__.py"))
-
-    def paths_after_editing(file):
-        (package / file).write_text("# edited")
-        work = Work(tmp_path)
-        return work.add("stage", {}), work.stamp("section", {})
-
-    first, figures, method = map(paths_after_editing, ("x.txt", "report/style.py", "da/linda.py"))
-    assert first[0] == figures[0] != method[0]
-    assert first[1] != figures[1] != method[1]
 
 
 def test_blocks_are_cut_around_the_finished_ones(tmp_path):

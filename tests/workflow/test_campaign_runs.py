@@ -100,7 +100,7 @@ def test_a_grown_study_equals_a_fresh_one_and_going_back_is_not_stale(
         before = timings()
         run(folder, grown := study(replicates=count, methods=methods))
         assert before < timings()
-    blocks = sorted(file.stem for file in folder.glob("results/work/trials/*/*/*"))
+    blocks = sorted(file.stem for file in folder.glob("results/work/trials/*/*/*.zip"))
     assert blocks == ["1-12", "1-20", "13-16"]
 
     fresh = tmp_path_factory.mktemp("fresh")

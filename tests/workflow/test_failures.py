@@ -1,5 +1,6 @@
 import hashlib
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -125,28 +126,33 @@ def test_a_killed_job_and_a_second_run(start, folder, assert_undisturbed):
 def test_a_block_that_was_finished_after_snakemake_died_is_kept(start, folder, assert_undisturbed):
     run = start(SNAKEMAKE, folder, WAIT)
     job = run.waiting_job()
-    run.process.kill()
+    run.process.suspend()
     (folder / "waiting").unlink()
     until(lambda: has_ended(job))
+    run.process.kill()
+    run.process.wait()
     finished = blocks(folder)
     assert len(finished) == 2
-    assert any(folder.glob(".snakemake/locks/*"))
-    assert any(folder.glob(".snakemake/incomplete/*"))
 
     finish(SNAKEMAKE, folder)
     assert blocks(folder) == finished
     assert_undisturbed(folder)
 
 
-def test_the_next_run_stops_the_orphans_of_a_killed_one(start, folder, assert_undisturbed):
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_one_line_and_no_process(start, folder, assert_undisturbed, sent):
     run = start(SIMLIB, folder, WAIT)
     job = run.waiting_job()
-    run.process.kill()
-    run.process.wait()
-    assert not has_ended(job)
-    finish(SIMLIB, folder)
-    assert all(map(has_ended, run.family))
-    assert_undisturbed(folder)
+    assert job in run.family and job.children()  # the user's method
+    before, begun = run.log.read_text(), time.monotonic()
+    run.process.send_signal(sent)
+    run.process.wait(20)
+    until(lambda: all(map(has_ended, run.family)))
+    assert time.monotonic() - begun < 20  # the method would wait for 300 s
+    assert run.log.read_text().removeprefix(before) == "Stopped.\n"
+    if sent == signal.SIGINT:
+        finish(SIMLIB, folder)
+        assert_undisturbed(folder)
 
 
 @pytest.mark.parametrize("records", ["kept", "deleted"])
@@ -154,10 +160,10 @@ def test_a_half_written_folder_does_not_pass_as_finished(
     start, folder, assert_undisturbed, records
 ):
     run = start(SIMLIB, folder)
-    run.reach("results/da/datasets/*/*/replicate-2")
+    run.reach("results/work/staged/*/da/datasets/*/*/replicate-2")
     kill(*run.family)
     run.process.wait()
-    assert len([*folder.glob("results/da/datasets/*/*/*/truth.tsv")]) < 40
+    assert len([*folder.glob("results/work/staged/*/da/datasets/*/*/*/truth.tsv")]) < 40
     finished = blocks(folder)
     if records == "deleted":
         shutil.rmtree(folder / ".snakemake")

@@ -16,7 +16,8 @@ rule create_environment:
 
 rule try_methods:
     input:
-        unpack(work.inputs),
+        model=fitted_model,
+        environment=built_environment,
     output:
         "results/work/trials/{scenario}/{key}/{block}.zip",
     log:
@@ -70,10 +71,12 @@ rule campaign_section:
         effects=rules.campaign_tables.output.effects,
         calibration=rules.campaign_tables.output.calibration,
         failures=rules.campaign_tables.output.failures,
+        stamp=plan.campaigns.section_stamp,
     output:
-        report(
-            directory("results/da/figures"),
-            patterns=["{name}.png"],
+        section="results/da/figures/section.json",
+        staged=report(
+            directory("results/work/staged/campaign_section"),
+            patterns=["da/figures/{name}.png"],
             caption="../report/campaigns.rst",
             category="Differential abundance",
         ),
@@ -90,6 +93,9 @@ rule campaign_section:
         "../../scripts/campaign_section.py"
 
 
+plan.publish("campaigns", rules.campaign_tables.output, rules.campaign_section.output)
+
+
 if plan.campaigns.exports:
 
     rule export_datasets:
@@ -97,7 +103,8 @@ if plan.campaigns.exports:
             models=plan.campaigns.exported_models,
             stamp=plan.campaigns.export_stamp,
         output:
-            directory("results/da/datasets"),
+            complete="results/da/datasets/.complete",
+            staged=temp(directory("results/work/staged/export_datasets")),
         log:
             "results/work/logs/export-datasets.log",
         conda:
@@ -111,3 +118,5 @@ if plan.campaigns.exports:
             "Exporting the simulated data sets"
         script:
             "../../scripts/export_datasets.py"
+
+    plan.publish("campaigns", rules.export_datasets.output)

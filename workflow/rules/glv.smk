@@ -21,10 +21,11 @@ rule glv_section:
         studies=list(plan.glv.folders.values()),
         stamp=plan.glv.stamp,
     output:
-        studies=directory("results/glv/studies"),
-        figures=report(
-            directory("results/glv/figures"),
-            patterns=["{name}.png"],
+        studies="results/glv/studies/.complete",
+        section="results/glv/figures/section.json",
+        staged=report(
+            directory("results/work/staged/glv_section"),
+            patterns=["glv/figures/{name}.png"],
             caption="../report/glv.rst",
             category="Longitudinal studies",
         ),
@@ -39,3 +40,6 @@ rule glv_section:
         "Gathering the longitudinal studies"
     script:
         "../../scripts/glv_section.py"
+
+
+plan.publish("glv", rules.glv_section.output)

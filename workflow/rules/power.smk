@@ -1,6 +1,6 @@
 rule power_question:
     input:
-        unpack(work.inputs),
+        template=prepared_template,  # none for a question on a gLV study
     output:
         "results/work/power/{key}/answer.zip",
     log:
@@ -29,9 +29,10 @@ rule power_section:
         strata="results/power/strata.tsv",
         effects="results/power/effects.tsv",
         methods="results/power/methods.txt",
-        figures=report(
-            directory("results/power/figures"),
-            patterns=["{name}.png"],
+        section="results/power/figures/section.json",
+        staged=report(
+            directory("results/work/staged/power_section"),
+            patterns=["power/figures/{name}.png"],
             caption="../report/power.rst",
             category="Study planning",
         ),
@@ -46,3 +47,6 @@ rule power_section:
         "Gathering the study plans"
     script:
         "../../scripts/power_section.py"
+
+
+plan.publish("power", rules.power_section.output)

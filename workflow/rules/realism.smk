@@ -1,6 +1,7 @@
 rule compare_replicates:
     input:
-        unpack(work.inputs),
+        template=prepared_template,
+        model=fitted_model,
     output:
         "results/work/realism/{key}/{block}.zip",
     log:
@@ -20,7 +21,7 @@ rule compare_replicates:
 
 rule judge_splits:
     input:
-        unpack(work.inputs),
+        template=prepared_template,
     output:
         "results/work/held-out/{key}/{block}.zip",
     log:
@@ -64,10 +65,12 @@ rule realism_section:
     input:
         blocks=plan.realism.blocks,
         tables=rules.realism_tables.output,
+        stamp=plan.realism.section_stamp,
     output:
-        report(
-            directory("results/realism/figures"),
-            patterns=["{name}.png"],
+        section="results/realism/figures/section.json",
+        staged=report(
+            directory("results/work/staged/realism_section"),
+            patterns=["realism/figures/{name}.png"],
             caption="../report/realism.rst",
             category="Realism",
         ),
@@ -85,3 +88,6 @@ rule realism_section:
         "Drawing the realism figures"
     script:
         "../../scripts/realism_section.py"
+
+
+plan.publish("realism", rules.realism_tables.output, rules.realism_section.output)

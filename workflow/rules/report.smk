@@ -1,21 +1,23 @@
-# Only the stamp of the current settings exists, so going back to earlier ones is a change too.
-rule stamp:
+# A rule that writes to fixed paths has a `stamp` for its settings and code. When they change, this
+# rule removes what was written before. It has no message, since the user did not ask for it.
+rule withdraw_outdated:
     output:
-        "results/work/current/{section}/{key}",
+        "results/work/current/{part}/{key}",
     log:
-        "results/work/logs/stamp-{section}-{key}.log",
+        "results/work/logs/withdraw-{part}-{key}.log",
+    priority: lambda wildcards: 10**7 if whole_study(wildcards) else 0
     localrule: True
     conda:
         "../../envs/simlib.yaml"
-    message:
-        "Noting the settings of {wildcards.section}"
-    shell:
-        'rm -f "$(dirname {output:q})"/* 2>{log:q} && touch {output:q}'
+    params:
+        study=whole_study,
+    script:
+        "../../scripts/withdraw_outdated.py"
 
 
 rule report_page:
     input:
-        sections=plan.sections,
+        sections=plan.figures,
         stamp=plan.stamp,
     output:
         report("results/report.html", caption="../report/page.rst", category="Report"),
@@ -30,3 +32,6 @@ rule report_page:
         "Writing the report"
     script:
         "../../scripts/report_page.py"
+
+
+plan.publish("report", rules.report_page.output)

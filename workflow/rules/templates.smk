@@ -16,11 +16,12 @@ rule download:
 
 rule prepare_template:
     input:
-        unpack(work.inputs),
+        download=downloaded_table,
     output:
         "results/work/templates/{key}/template.zip",
     log:
         "results/work/logs/template-{key}.log",
+    priority: 10**6  # much waits for it
     localrule: True
     conda:
         "../../envs/simlib.yaml"
@@ -34,11 +35,12 @@ rule prepare_template:
 
 rule fit_model:
     input:
-        unpack(work.inputs),
+        template=prepared_template,
     output:
         "results/work/models/{key}/model.npz",
     log:
         "results/work/logs/model-{key}.log",
+    priority: 10**6
     conda:
         "../../envs/simlib.yaml"
     threads: 1
@@ -58,9 +60,10 @@ rule template_section:
         stamp=plan.templates.stamp,
     output:
         filters="results/templates/filters.tsv",
-        figures=report(
-            directory("results/templates/figures"),
-            patterns=["{name}.png"],
+        section="results/templates/figures/section.json",
+        staged=report(
+            directory("results/work/staged/template_section"),
+            patterns=["templates/figures/{name}.png"],
             caption="../report/templates.rst",
             category="Templates",
         ),
@@ -75,3 +78,6 @@ rule template_section:
         "Describing the templates"
     script:
         "../../scripts/template_section.py"
+
+
+plan.publish("templates", rules.template_section.output)

@@ -1,0 +1,187 @@
+"""Which files in `results/` are ours, outside `work/`. No other is ever replaced or removed.
+
+A part is what one rule writes there. Its listing names the files, and the key of the settings and
+code that they came from.
+"""
+
+import fcntl
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from simlib.errors import InputError, some
+
+_LISTINGS = ".simlib"
+_TIMESTAMP = ".snakemake_timestamp"
+
+
+class Part:
+    def __init__(self, results: Path, name: str) -> None:
+        self.results, self.name = results, name
+        self._file = results / _LISTINGS / f"{name}.json"
+        self.listing = json.loads(self._file.read_bytes()) if self._file.exists() else {"files": []}
+
+    @classmethod
+    def of(cls, stamp: str) -> Self:
+        return cls(Path(stamp).parents[3], Path(stamp).parent.name)
+
+    def record(self, files: Iterable[str], **more: Any) -> None:
+        self.listing |= {"files": sorted(files)} | more
+        partial = self._file.with_suffix(".new")
+        partial.write_text(json.dumps(self.listing), encoding="utf-8")
+        partial.replace(self._file)
+
+    def withdraw(self) -> None:
+        for stamp in self.results.glob(f"work/current/{self.name}/*"):
+            stamp.unlink()
+        _remove(self.results, self.listing["files"])
+        self._file.unlink(missing_ok=True)
+
+    @contextmanager
+    def writing(self, outputs: Any) -> Iterator[None]:
+        """List a job's outputs. Those in its folder `staged` then go to the same place in results.
+
+        Snakemake empties a folder that is an output, so none may be where users keep files.
+        """
+        staged = outputs.get("staged")
+        declared = {str(Path(file).relative_to(self.results)) for file in outputs if file != staged}
+        earlier = set(self.listing["files"])
+        self._file.parent.mkdir(exist_ok=True)
+        self.record(earlier | declared)
+        yield
+        if staged is None:
+            return
+        found = (file for file in Path(staged).rglob("*") if file.is_file())
+        files = {str(file.relative_to(staged)) for file in found if file.name != _TIMESTAMP}
+        _refuse(self.results, files - earlier)
+        self.record(earlier | files)
+        _remove(self.results, earlier)
+        # The outputs come last, since they tell Snakemake that the job is done.
+        for file in sorted(files, key=declared.__contains__):
+            (self.results / file).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                os.link(Path(staged, file), self.results / file)
+            except OSError:
+                shutil.copyfile(Path(staged, file), partial := Path(staged, ".copy"))
+                shutil.move(partial, self.results / file)
+        self.record(files)
+
+
+def _parts(results: Path) -> list[Part]:
+    return [Part(results, file.stem) for file in (results / _LISTINGS).glob("*.json")]
+
+
+def check_free(results: Path, outputs: Iterable[Path]) -> None:
+    """Refuse outputs that would take the place of someone else's files."""
+    files = {str(file.relative_to(results)) for file in outputs if os.path.lexists(file)}
+    if files:
+        files.difference_update(*(part.listing["files"] for part in _parts(results)))
+        _refuse(results, files.difference(_unlisted(results)))
+    work = results / "work"
+    if not any((work / name).exists() for name in ("lock", "current")):
+        found = (str(file.relative_to(results)) for file in work.rglob("*") if file.is_file())
+        _refuse(results, (file for file in found if not re.search("[0-9a-f]{16}", file)))
+
+
+def _refuse(results: Path, files: Iterable[str]) -> None:
+    if taken := sorted(file for file in files if os.path.lexists(results / file)):
+        raise InputError(
+            f"{results.absolute()} holds {some(taken)}, which simlib did not write. "
+            "Move them, or work in another folder."
+        )
+
+
+def check_demo_may_replace(results: Path) -> None:
+    if parts := _parts(results):
+        is_free = any(part.listing.get("demo") for part in parts)
+    else:
+        page = results / "report.html"
+        is_demo = page.exists() and b"config/demo/table.tsv" in page.read_bytes()
+        is_free = is_demo or not _unlisted(results)
+    if not is_free:
+        raise InputError(
+            f"{results.absolute()} holds a study's results, which the demo would replace. "
+            "Name that study's config, or run the demo in another folder."
+        )
+
+
+def withdraw_outdated(stamp: Path, study: dict[str, Any] | None) -> None:
+    """Make a stamp. Before, remove its part's files unless they have its key.
+
+    `study` has the `stamps` of all parts, and whether it is the `demo`. With it, every part that
+    is dropped or out of date goes.
+    """
+    results = stamp.parents[3]
+    keys = {Path(each).parent.name: Path(each).name for each in study["stamps"]} if study else {}
+    keys[stamp.parent.name] = stamp.name
+    (results / _LISTINGS).mkdir(exist_ok=True)
+    with (results / _LISTINGS / "lock").open("w") as lock:
+        with suppress(OSError):  # some file systems have no locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        _remove(results, _unlisted(results))
+        for part in _parts(results):
+            if (study or part.name in keys) and part.listing.get("key") != keys.get(part.name, ""):
+                part.withdraw()
+        own = Part.of(str(stamp))
+        own.record(own.listing["files"], key=stamp.name, demo=bool(study and study["demo"]))
+        stamp.parent.mkdir(parents=True, exist_ok=True)
+        stamp.touch()
+
+
+def _remove(folder: Path, files: Iterable[str]) -> None:
+    emptied: set[Path] = set()
+    for file in map(Path, files):
+        if not file.is_absolute() and ".." not in file.parts:
+            (folder / file).unlink(missing_ok=True)
+            emptied.update(file.parents[:-1])
+    for parent in sorted(emptied, reverse=True):
+        with suppress(OSError):
+            (folder / parent).rmdir()
+
+
+# What version 0.1.0 wrote, which kept no listings: by its stamps, a folder and the names there.
+_UNLISTED = {
+    "templates": ("templates/figures", r"filters\.tsv"),
+    "realism": (
+        "realism/figures",
+        r"(tests|real_halves|p_values|ranking|held_out|properties|times|giveaway_\w+)\.tsv",
+    ),
+    "da": (
+        "da/figures",
+        r"(summary|effects|calibration|failures|replicates|taxa)\.tsv|hypotheses\.parquet",
+    ),
+    "datasets": (
+        "da/datasets",
+        r"datasets/[^/]+/scenario-\d+/replicate-\d+/(counts|metadata|truth|hidden)\.tsv",
+    ),
+    "glv": (
+        "glv/figures",
+        r"studies/(\.snakemake_timestamp|[^/]+/([^/]*(metadata|status)|"
+        r"(counts|proportions|absolute|truth|inference/[^/]+)/[^/]+)\.[ct]sv)",
+    ),
+    "power": ("power/figures", r"(summary|answers|strata|effects)\.tsv|methods\.txt"),
+}
+
+
+def _unlisted(results: Path) -> list[str]:
+    """In an order for removal: what shows that they are ours comes last."""
+    files, proofs = [], []
+    for name, (folder, pattern) in _UNLISTED.items():
+        shown = [*results.glob(f"{folder}/{_TIMESTAMP}"), *results.glob(f"work/current/{name}/*")]
+        if not shown:
+            continue
+        top = (results / folder).parent
+        files += [f for f in top.rglob("*") if re.fullmatch(pattern, str(f.relative_to(top)))]
+        for section in results.glob(f"{folder}/section.json"):
+            plates = (item.get("name") for item in json.loads(section.read_bytes())["items"])
+            endings = ("png", "pdf", "tsv")
+            files += [section.with_name(f"{p}.{end}") for p in plates if p for end in endings]
+            files.append(section)
+        proofs += shown
+    page = [results / "report.html"] if proofs else []
+    return [str(file.relative_to(results)) for file in (*page, *files, *proofs)]

@@ -1,0 +1,37 @@
+# The plan names each job's folder by a key, and knows by that key which files the job starts from.
+
+
+wildcard_constraints:
+    key="[0-9a-f]{16}",
+    scenario="[0-9a-f]{16}",
+    block=r"\d+-\d+",
+
+
+envvars:
+    "SIMLIB_RUN",
+
+
+def downloaded_table(wildcards):
+    """From `download`, for a template with a url."""
+    return work.inputs(wildcards).get("download", [])
+
+
+def prepared_template(wildcards):
+    """From `prepare_template`."""
+    return work.inputs(wildcards).get("template", [])
+
+
+def fitted_model(wildcards):
+    """From `fit_model`."""
+    return work.inputs(wildcards)["model"]
+
+
+def built_environment(wildcards):
+    """From `create_environment`, for a user's method with `conda`."""
+    return work.inputs(wildcards).get("environment", [])
+
+
+def whole_study(wildcards):
+    """The report's stamp changes with any other, so its job sees to them all, and does so first."""
+    if wildcards.part == "report_page":
+        return {"stamps": list(work.stamps.values()), "demo": plan.is_demo}
