@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
-from simlib.arrays import Bools, Seed
+from simlib.arrays import Bools, Floats, Seed
 from simlib.campaign.designs import Design
 from simlib.campaign.designs.design import SUBJECT, VARIABLE
+from simlib.campaign.planting import planted_counts
 from simlib.seeds import stream
 from simlib.simulators import Model
 
@@ -41,6 +42,12 @@ class Dataset:
     def subject(self) -> str | None:
         return SUBJECT if SUBJECT in self.metadata else None
 
+    def slope_weights(self, samples: Bools | slice = slice(None)) -> Floats:
+        """Their product with a response is its slope on the variable, given all that acts on it."""
+        columns = [self.metadata[name] for name in (VARIABLE, *self.covariates)]
+        columns += [] if self.hidden is None else [self.hidden[name] for name in self.hidden]
+        return np.linalg.pinv(np.column_stack([np.ones(len(self.counts)), *columns])[samples])[1]
+
 
 Source = Callable[[np.random.Generator], Dataset]
 
@@ -56,7 +63,7 @@ def draw_dataset(model: Model, design: Design, seed: Seed = None) -> Dataset:
     design.check_simulator(type(model))
     rng = np.random.default_rng(seed)
     layout = design.draw(model.template, rng)
-    counts = model.simulate(**layout.arguments, seed=rng)
+    counts = planted_counts(model, layout, design.planting, rng)
     metadata, hidden = (frame.set_axis(counts.index) for frame in (layout.metadata, layout.hidden))
     return Dataset(counts, metadata, layout.truth, design.min_prevalence, hidden)
 
@@ -77,6 +84,4 @@ def replicates(
 def replicates_of(
     model: Model, design: Design, numbers: Iterable[int], seed: int
 ) -> Iterator[Replicate]:
-    # Defaults are left out of the name, so that a new setting does not change old draws.
-    scenario = design.model_dump(mode="json", exclude_defaults=True)
-    return replicates(lambda rng: draw_dataset(model, design, rng), numbers, seed, scenario)
+    return replicates(partial(draw_dataset, model, design), numbers, seed, design.stream_name)

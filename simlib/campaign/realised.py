@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from simlib.campaign.dataset import Dataset
-from simlib.campaign.designs.design import VARIABLE
 
 COMMON = 0.9  # the prevalence from which zeros hardly blur a log ratio
 _ZERO = 0.5  # stands for a count of zero under the logarithm
@@ -13,21 +12,18 @@ _ZERO = 0.5  # stands for a count of zero under the logarithm
 def realised_effects(dataset: Dataset) -> pd.DataFrame:
     """For each causal taxon, the changes per unit of X1, with the other variables held fixed.
 
-    `realised` is that of the log of its count over the summed counts of the null taxa.
+    `realised` is that of the log of its count over the summed counts of the null taxa, and is
+    missing if there are none.
     """
     truth, counts = dataset.truth, dataset.counts.to_numpy()
     causal = truth["causal"].to_numpy()
     reference = counts @ (~causal & ~truth["confounded"].to_numpy())
-    variables = [dataset.metadata[[VARIABLE, *dataset.covariates]].to_numpy(dtype=float)]
-    if dataset.hidden is not None:
-        variables.append(dataset.hidden.to_numpy(dtype=float))
-    slope = np.linalg.pinv(np.column_stack([np.ones(len(counts)), *variables]))[1]
-    changed = counts[:, causal]
+    slope, changed = dataset.slope_weights(), counts[:, causal]
     log_ratio = np.log(np.maximum(changed, _ZERO) / np.maximum(reference, _ZERO)[:, None])
     return pd.DataFrame(
         {
             "requested": truth["size"].to_numpy()[causal],
-            "realised": slope @ log_ratio,
+            "realised": slope @ log_ratio if reference.any() else np.nan,
             "prevalence": (changed > 0).mean(axis=0),
             "prevalence_change": slope @ (changed > 0),
             "tested": dataset.kept[causal],
@@ -40,12 +36,16 @@ def mean_effects(dataset: Dataset) -> dict[str, float]:
     """Means over the causal taxa, positive in the direction that was requested."""
     columns = {name: values.to_numpy() for name, values in realised_effects(dataset).items()}
     sign, tested = np.sign(columns["requested"]), columns["tested"]
-    realised = sign * columns["realised"]
+    realised, requested = sign * columns["realised"], np.abs(columns["requested"])
+    common = tested & (columns["prevalence"] >= COMMON)
+    groups = {"common": common, "rarer": tested & ~common}
     parts = {
-        "requested": np.abs(columns["requested"]),
-        "realised_common": realised[columns["prevalence"] >= COMMON],
+        "requested": requested,
         "realised": realised[tested],
         "prevalence_change": (sign * columns["prevalence_change"])[tested],
         "share_tested": tested,
     }
-    return {name: part.mean() if len(part) else np.nan for name, part in parts.items()}
+    for name, members in groups.items():
+        parts |= {f"requested_{name}": requested[members], f"realised_{name}": realised[members]}
+    means = {name: part.mean() if len(part) else np.nan for name, part in parts.items()}
+    return means | {f"n_{name}": m.sum() for name, m in (groups | {"untested": ~tested}).items()}

@@ -28,23 +28,39 @@ class _Rows:
             return self.sum(np.where(among, values, 0)) / self.sum(among)
 
 
+def calls(hypotheses: pd.DataFrame, method: Method, fdr: float) -> tuple[Bools, Bools]:
+    """The discoveries, and those among them that point against a causal taxon's change."""
+    found = method.discoveries(hypotheses["q"].to_numpy(), fdr)
+    against = hypotheses["effect"].to_numpy() * hypotheses["direction"].to_numpy() < 0
+    return found, found & against & method.gives_direction
+
+
 def score_replicates(trials: Trials, method: Method, fdr: float) -> pd.DataFrame:
     """A row for each data set. A failed one has no discoveries, and no other score."""
     rows, table = _Rows(trials), trials.hypotheses
-    causal, p, true_effect = (table[name].to_numpy() for name in ("causal", "p", "true_effect"))
-    found = method.discoveries(table["q"].to_numpy(), fdr)
+    causal, confounded, effect, p, true_effect = (
+        table[name].to_numpy() for name in ("causal", "confounded", "effect", "p", "true_effect")
+    )
+    found, wrong_sign = calls(table, method, fdr)
+    right = found & causal & ~wrong_sign
     failed = (trials.runs["error"] != "").to_numpy()
     discoveries, false = rows.sum(found), rows.sum(found & ~causal)
     planted = trials.runs["n_causal"].to_numpy()
     planted = planted if method.level == "taxon" else np.minimum(planted, 1)
     # Positive when an effect is overstated, whichever way it points.
-    error = (table["effect"].to_numpy() - true_effect) * np.sign(true_effect)
+    error = (effect - true_effect) * np.sign(true_effect)
     estimated = causal & np.isfinite(error) & (method.effect_scale == "log")
+    null, rejected = ~causal & ~np.isnan(p), p <= ALPHA
+    with_share = np.nan_to_num(np.sign(effect) * np.sign(table["true_relative_effect"].to_numpy()))
 
     scores = {
         "fdp": false / np.maximum(discoveries, 1),
         "any_false": (false > 0).astype(float),
-        "type1_error": rows.share(p <= ALPHA, ~causal & ~np.isnan(p)),
+        "type1_error": rows.share(rejected, null),
+        "confounded_excess": rows.share(rejected, null & confounded)
+        - rows.share(rejected, null & ~confounded),
+        "false_with_share": rows.share(with_share > 0, found & ~causal & (with_share != 0)),
+        "wrong_sign": rows.share(wrong_sign, causal & method.gives_direction),
         "untested": rows.share(table["q"].isna().to_numpy(), np.ones_like(causal)),
         "auprc": _average_precision(rows, p, causal),
         "bias": rows.share(error, estimated),
@@ -56,8 +72,8 @@ def score_replicates(trials: Trials, method: Method, fdr: float) -> pd.DataFrame
             "n_causal_tested": rows.sum(causal).astype(int),
             "discoveries": discoveries.astype(int),
             "false_discoveries": false.astype(int),
-            "power": rows.share(found, causal),
-            "power_all": (discoveries - false) / np.where(planted > 0, planted, np.nan),
+            "power": rows.share(right, causal),
+            "power_all": rows.sum(right) / np.where(planted > 0, planted, np.nan),
             **{name: np.where(failed, np.nan, values) for name, values in scores.items()},
             "seconds": trials.runs["seconds"].to_numpy(),
             "failed": failed,
@@ -77,11 +93,12 @@ def taxon_tallies(trials: Trials, method: Method, fdr: float) -> pd.DataFrame:
     """For each taxon, how often it was null or causal, and how often it was called. These add."""
     table = trials.hypotheses
     null = ~table["causal"] & table["p"].notna()
+    found, wrong_sign = calls(table, method, fdr)
     tallies = {
         "times_null": null,
         "rejected": null & (table["p"] <= ALPHA),
         "times_causal": table["causal"],
-        "found": table["causal"] & method.discoveries(table["q"].to_numpy(), fdr),
+        "found": table["causal"] & found & ~wrong_sign,
     }
     return pd.DataFrame(tallies).groupby(table["taxon"]).sum()
 

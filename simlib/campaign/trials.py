@@ -76,11 +76,19 @@ def run_trials(method: Method, block: Iterable[Replicate], fdr: float) -> Trials
 
 def _hypotheses(method: Method, replicate: Replicate) -> dict[str, Any]:
     truth, kept = replicate.dataset.truth, replicate.dataset.kept
-    causal = truth["causal"].to_numpy()
-    if method.level == "community":
-        return {"taxon": [-1], "causal": [causal.any()], "true_effect": [np.nan]}
-    true_effect = np.where(truth["kind"] == "prevalence", np.nan, truth["size"])
-    return {"taxon": np.flatnonzero(kept), "causal": causal[kept], "true_effect": true_effect[kept]}
+    size = truth["size"].to_numpy()
+    columns = {
+        "taxon": np.arange(len(truth)),
+        "causal": truth["causal"].to_numpy(),
+        "confounded": truth["confounded"].to_numpy(),
+        "direction": np.sign(np.nan_to_num(size)).astype(np.int8),
+        "true_effect": np.where(truth["kind"] == "prevalence", np.nan, size),
+        "true_relative_effect": truth["relative_size"].to_numpy(),
+    }
+    if method.level == "taxon":
+        return {name: column[kept] for name, column in columns.items()}
+    whole = {"taxon": -1, "causal": columns["causal"].any(), "confounded": False, "direction": 0}
+    return {name: [whole.get(name, np.nan)] for name in columns}
 
 
 def _attempt(method: Method, counts: pd.DataFrame, replicate: Replicate, fdr: float) -> Any:

@@ -52,6 +52,9 @@ def power(
     pool: Annotated[
         Text, Option(help="prevalent (default), abundant, middle, rare, all, or the top k taxa.")
     ] = None,
+    pool_prevalence: Annotated[
+        Number, Option(help="From which the pilot's taxa can change. [default: 0.2]")
+    ] = None,
     taxon: Annotated[list[str] | None, Option(help="A taxon that changes. Repeat it.")] = None,
     group: Annotated[Text, Option(help="A two-group column to estimate effects from.")] = None,
     reference: Annotated[Text, Option(help="The controls' value in that column.")] = None,

@@ -33,7 +33,7 @@ class CampaignSettings(Settings):
 
     template: Annotated[list[str], OneOrMany] = Field(min_length=1)
     simulator: Annotated[list[SimulatorSettings], OneOrMany] = Field(
-        ["midasim-parametric"], min_length=1, validate_default=True
+        ["local-copula"], min_length=1, validate_default=True
     )
     design: str = "random-taxa"
     methods: Annotated[list[MethodChoice], OneOrMany] = Field(min_length=1)

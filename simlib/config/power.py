@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeFloat, model_validator
 
 from simlib.campaign.designs.random_taxa import Pool
+from simlib.campaign.planting import Planting
 from simlib.config.campaigns import check_distinct
 from simlib.config.templates import SimulatorSettings
 from simlib.da import METHODS, Method
@@ -57,10 +58,11 @@ class CostSettings(Settings):
 class _Common(Settings):
     template: str | None = None
     simulator: SimulatorSettings = Field("local-copula", validate_default=True)
-    planting: Literal["implant", "simulator"] = "implant"
+    planting: Planting = "implant"
     n_changed: int = Field(10, ge=1)
     share_up: float = Field(0.5, ge=0, le=1)
     pool: Pool = "prevalent"
+    pool_prevalence: float = Field(0.2, ge=0, le=1)
     taxa: list[str] | dict[str, FoldChange] | None = Field(None, min_length=1)
     group: str | None = None  # the metadata column from which effects are estimated
     reference: str | None = None

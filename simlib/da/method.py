@@ -61,6 +61,7 @@ class Method:
     adjusts_for_covariates: bool | None = True
     uses_subject: bool | None = False
     needs_two_groups: bool = False
+    gives_direction: bool = True  # the sign of `effect` says which way a discovery points
     # The original calls q < fdr a discovery, where the others call q <= fdr one.
     strict_threshold: bool = False
     pace: Literal["quick", "medium", "slow"] = "quick"  # sizes its jobs

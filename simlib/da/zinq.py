@@ -102,5 +102,6 @@ METHOD = Method(
         "where the package simulates it, so p-values differ taxon by taxon. It tests proportions "
         "and adjusts by Benjamini-Hochberg; the package leaves both choices to its user."
     ),
+    gives_direction=False,  # the effect describes presence alone
     pace="medium",
 )

@@ -11,8 +11,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
+from simlib.campaign.control import check_truth
+from simlib.campaign.intervals import mean_and_error
 from simlib.campaign.scores import null_rejections, score_replicates, taxon_tallies
-from simlib.campaign.summary import mean_and_error, summarise, with_power_ranks
+from simlib.campaign.summary import summarise, with_power_ranks
 from simlib.campaign.trials import Trials
 from simlib.config.campaigns import CampaignSettings, GridPoint
 from simlib.config.methods import declared
@@ -20,7 +22,7 @@ from simlib.da import Method
 from simlib.io.atomic import replacing
 from simlib.io.tsv import TSV
 from simlib.jobs.frames import read_frames
-from simlib.jobs.trials import EFFECTS, tables_of
+from simlib.jobs.trials import CONTROL, EFFECTS, tables_of
 from simlib.jobs.work import block_range
 
 _HYPOTHESES = pa.schema(
@@ -32,7 +34,8 @@ _HYPOTHESES = pa.schema(
         "replicate": pa.int64(),
         "taxon": pa.string(),
         "causal": pa.bool_(),
-        **dict.fromkeys(("true_effect", "effect", "p", "q"), pa.float64()),
+        "direction": pa.int8(),
+        **dict.fromkeys(("true_effect", "true_relative_effect", "effect", "p", "q"), pa.float64()),
     }
 )
 
@@ -86,15 +89,24 @@ def write_tables(
             for point, places in zip(campaign.grid, entry["scenarios"], strict=True):
                 scenario = {"campaign": entry["name"], "scenario": point.number}
                 grid = _grid_columns(point, axes)
-                parts = stored.read(places[0][0], campaign.replicates, EFFECTS)
-                tables.add("effects", scenario | grid, _effects([part for (part,) in parts]))
+                parts = stored.read(places[0][0], campaign.replicates, EFFECTS, CONTROL)
+                effects, slopes = zip(*parts, strict=True)
+                control = check_truth(
+                    pd.concat(part for part in slopes if len(part) or part is slopes[0])
+                )
+                tables.add("effects", scenario | grid, pd.DataFrame([_effects(effects) | control]))
                 rows = []
                 for (fdr, method), (folder, trial) in zip(cells, places, strict=True):
                     parts = stored.read(folder, campaign.replicates, *tables_of(trial))
                     trials = (Trials(*part) for part in parts)
                     cell = {"nominal_fdr": fdr, "method": method.name}
-                    row = _score(tables, scenario | cell, trials, method, taxa[point.template])
-                    rows.append(cell | row)
+                    scores = _score(tables, scenario | cell, trials, method, taxa[point.template])
+                    row = summarise(scores, fdr, truth_broken=control["truth_broken"])
+                    rows.append(
+                        cell
+                        | row
+                        | {"null_hypothesis": method.null, "follows": method.follows or None}
+                    )
                 tables.add("summary", scenario | grid, with_power_ranks(pd.DataFrame(rows)))
 
 
@@ -108,18 +120,18 @@ def _grid_columns(point: GridPoint, axes: list[str]) -> dict[str, Any]:
     return {"template": point.template, "simulator": point.simulator.id} | shown
 
 
-def _effects(parts: list[pd.DataFrame]) -> pd.DataFrame:
+def _effects(parts: Sequence[pd.DataFrame]) -> dict[str, float]:
     effects = pd.concat(parts).drop(columns="replicate")
-    row = {"requested": effects.pop("requested").mean()}
+    row = {name: effects.pop(name).mean() for name in effects.filter(regex="^(requested|n_)")}
     for name, values in effects.items():
         row |= mean_and_error(str(name), values)
-    return pd.DataFrame([row])
+    return row
 
 
 def _score(
     tables: _Tables, keys: dict[str, Any], blocks: Iterator[Trials], method: Method, taxa: pd.Index
-) -> dict[str, Any]:
-    """Write one method's rows for one scenario, and return its summary."""
+) -> pd.DataFrame:
+    """Write one method's rows for one scenario, and return its scores by data set."""
     fdr, names = keys["nominal_fdr"], taxa.to_numpy()
     scores, rejections, tallies = [], [], []
     for trials in blocks:
@@ -148,4 +160,4 @@ def _score(
         error = np.sqrt(share * (1 - share) / (totals[tries] - 1))
         by_taxon |= {tries: totals[tries], rate: share, f"{rate}_se": error}
     tables.add("taxa", keys, pd.DataFrame(by_taxon))
-    return summarise(replicates, fdr) | {"null_hypothesis": method.null}
+    return replicates

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from simlib.campaign.control import MOST_DATASETS, null_slopes
 from simlib.campaign.dataset import Replicate, replicates_of
 from simlib.campaign.designs import DESIGNS
 from simlib.campaign.realised import mean_effects
@@ -23,7 +24,8 @@ from simlib.jobs.work import block_range, blocks_to_borrow, files_digest, note_f
 from simlib.own import running
 from simlib.simulators import load_model
 
-EFFECTS = "effects"
+# What is kept of the data sets themselves.
+DATA, EFFECTS, CONTROL = "data", "effects", "control"
 
 
 def tables_of(trial: str) -> tuple[str, str]:
@@ -41,7 +43,7 @@ class _Block:
 
     def __init__(self, output: Path, model: Path, trials: Iterable[str]) -> None:
         numbers = block_range(output.stem)
-        self._names = {EFFECTS: (EFFECTS,)} | {trial: tables_of(trial) for trial in trials}
+        self._names = {DATA: (EFFECTS, CONTROL)} | {trial: tables_of(trial) for trial in trials}
         self.missing = {part: set(numbers) for part in self._names}
         self._pieces: dict[str, list[pd.DataFrame]] = defaultdict(list)
         for file, span in blocks_to_borrow(output, model).items():
@@ -70,7 +72,8 @@ class _Block:
 
 
 def try_methods(spec: dict[str, Any], model: str, environment: str | None, output: str) -> None:
-    block, effects = _Block(Path(output), Path(model), spec["trials"]), []
+    block = _Block(Path(output), Path(model), spec["trials"])
+    effects, slopes = [], []
     with ExitStack() as stack:
         trying = {
             key: _start(trial, environment, Path(output).parents[3], stack)
@@ -79,8 +82,10 @@ def try_methods(spec: dict[str, Any], model: str, environment: str | None, outpu
         }
         numbers = sorted(set.union(*block.missing.values()))
         for replicate in _replicates(spec["data"], model, numbers):
-            if replicate.number in block.missing[EFFECTS]:
+            if replicate.number in block.missing[DATA]:
                 effects.append({"replicate": replicate.number} | mean_effects(replicate.dataset))
+                if replicate.number <= MOST_DATASETS:
+                    slopes.append(null_slopes(replicate.dataset).assign(replicate=replicate.number))
             for key, method in trying.items():
                 if replicate.number in block.missing[key]:
                     method.add(replicate)
@@ -89,7 +94,9 @@ def try_methods(spec: dict[str, Any], model: str, environment: str | None, outpu
         trials = trying.pop(key).trials()
         block.add(key, trials.runs, trials.hypotheses)
     if effects:
-        block.add(EFFECTS, pd.DataFrame(effects))
+        block.add(
+            DATA, pd.DataFrame(effects), pd.concat(slopes or [pd.DataFrame({"replicate": []})])
+        )
     write_frames(block.tables(), output)
     note_finished(Path(output))
 

@@ -88,5 +88,6 @@ class OwnMethod(Settings):
             depends_on_fdr=sees_fdr if self.depends_on_fdr is None else self.depends_on_fdr,
             adjusts_for_covariates=self.adjusts_for_covariates,
             uses_subject=self.uses_subject,
+            gives_direction=self.effect_scale == "log",
             needs_two_groups=self.needs_two_groups,
         )

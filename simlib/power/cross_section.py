@@ -1,14 +1,13 @@
 """Two-group studies with one sample a participant, drawn from a simulator fitted to a pilot."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simlib import simulators
-from simlib.arrays import Ints
 from simlib.campaign.dataset import Source, draw_dataset
 from simlib.campaign.designs import Design
 from simlib.campaign.designs.named_taxa import NamedTaxa
@@ -19,33 +18,10 @@ from simlib.io.limits import MAX_CELLS
 from simlib.power.population import REFITS, half_of
 from simlib.power.shrinkage import estimate_effects
 from simlib.seeds import stream
-from simlib.simulators import Model, Request, Template
-from simlib.simulators.editing import resequence
+from simlib.simulators import Model, Template
 
 SMALLEST_PILOT = 20
 _LARGEST_LOG_CHANGE = 14
-
-
-@dataclass(frozen=True, eq=False)
-class Implanted(Model):
-    """A simulator's samples, with fold changes applied to their counts as `implant` does.
-
-    Simulators disagree on how far a fold change moves a taxon's prevalence, and their power
-    differs twofold with it. Here a change means the same for all of them.
-    """
-
-    name = label = "implanted"
-
-    base: Model
-
-    @classmethod
-    def fit(cls, counts: Ints, template: Template, **simulator: Any) -> Self:
-        base = simulators.fit(pd.DataFrame(counts, columns=template.taxa), **simulator)
-        return cls(template, base)
-
-    def draw(self, request: Request, rng: np.random.Generator) -> Ints:
-        counts = self.base.draw(replace(request, log_fold_change=None), rng)
-        return resequence(counts, request.log_fold_change, counts.sum(axis=1), rng)
 
 
 class CrossSection:
@@ -73,7 +49,7 @@ class CrossSection:
         }
         self.effects = pd.DataFrame()
         if question.group is not None:
-            limits = question.n_changed, question.min_prevalence
+            limits = question.n_changed, question.pool_prevalence
             self.effects = estimate_effects(
                 self.counts, metadata.loc[self.counts.index], question.group, question.reference,
                 *limits,
@@ -105,15 +81,17 @@ class CrossSection:
         except InputError:
             raise InputError(
                 f"The pilot, or a half of it, has fewer than {design.n_causal} taxa in the pool "
-                f"{design.pool!r} to change. Lower n_changed or min_prevalence."
+                f"{design.pool!r} to change. Lower n_changed or pool_prevalence."
             ) from None
 
     def design(self, n: int, effect: float, refit: int | None = None) -> RandomTaxa | NamedTaxa:
         question = self.question
-        shared: dict[str, Any] = question.model_dump(include={"depth", "min_prevalence"})
+        shared: dict[str, Any] = question.model_dump(
+            include={"depth", "min_prevalence", "planting"}
+        )
         shared |= {"n_samples": n, "case_share": self.case_share, "confounder": "none"}
         if (pattern := self._pattern(refit)) is None:
-            shared |= question.model_dump(include={"share_up", "pool"})
+            shared |= question.model_dump(include={"share_up", "pool", "pool_prevalence"})
             return RandomTaxa.parse(shared | {"n_causal": question.n_changed, "effect": effect})
         sizes = (effect * pattern).clip(-_LARGEST_LOG_CHANGE, _LARGEST_LOG_CHANGE)
         return NamedTaxa.parse(shared | {"taxa": sizes.to_dict()})
@@ -151,10 +129,8 @@ class CrossSection:
         return self._fitted(self.counts)
 
     def _fitted(self, counts: pd.DataFrame) -> Model:
-        simulator = {"simulator": self.question.simulator.name, **self.question.simulator.options}
-        if self.question.planting == "simulator":
-            return simulators.fit(counts, **simulator)
-        return Implanted.fit(counts.to_numpy(), _summary(counts), **simulator)
+        simulator = self.question.simulator
+        return simulators.fit(counts, simulator.name, **simulator.options)
 
 
 def _summary(counts: pd.DataFrame) -> Template:

@@ -75,6 +75,7 @@ class Longitudinal:
         # Methods pass over a row without reads, as they should a participant who failed.
         reads[~study.course.taken.all(axis=1)] = 0
         truth = {"causal": causal, "kind": "abundance", "size": np.where(causal, np.nan, 0)}
+        truth |= {"relative_size": np.nan, "confounded": False}
         return Dataset(
             pd.DataFrame(reads, columns=list(self.node.labels)),
             pd.DataFrame({VARIABLE: study.cases.astype(int)}),

@@ -13,8 +13,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from simlib.campaign.dataset import Replicate, replicates
-from simlib.campaign.scores import score_replicates
-from simlib.campaign.summary import mean_and_error, summarise
+from simlib.campaign.intervals import mean_and_error
+from simlib.campaign.scores import calls, score_replicates
+from simlib.campaign.summary import summarise
 from simlib.campaign.trials import run_trials
 from simlib.config.power import Question
 from simlib.power.population import Population
@@ -67,10 +68,11 @@ class Experiment:
         if method.level == "community":
             return Outcome(scores.assign(estimate=tested["effect"]), pd.DataFrame())
         keys = ["replicate", "taxon"]
-        found = tested.loc[method.discoveries(tested["q"].to_numpy(), level), keys]
-        calls = found.merge(pd.DataFrame(changed, columns=keys, dtype=int), "outer", indicator="of")
-        flags = {"causal": calls["of"] != "left_only", "found": calls["of"] != "right_only"}
-        return Outcome(scores, calls[keys].assign(**flags))
+        discovered, wrong_sign = calls(tested, method, level)
+        found = tested.loc[discovered & ~wrong_sign, keys]
+        both = found.merge(pd.DataFrame(changed, columns=keys, dtype=int), "outer", indicator="of")
+        flags = {"causal": both["of"] != "left_only", "found": both["of"] != "right_only"}
+        return Outcome(scores, both[keys].assign(**flags))
 
 
 class Runner:

@@ -1,8 +1,8 @@
 """One section of the report, and the folder in which it waits for the page to be put together."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -62,12 +62,14 @@ class Section:
     findings: Sequence[str]
     items: Iterable[Item]  # a generator keeps one figure in memory at a time
     citations: Sequence[str] = ()  # the page drops repeats and empty ones
+    answers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by question; shown first
 
     def save(self, folder: str | Path) -> None:
         """Write the figures, and last the `section.json` that the page is made from."""
         folder = Path(folder)
         content = {
             "title": self.title,
+            "answers": self.answers,
             "findings": list(self.findings),
             "items": [_stored(item, folder) for item in self.items],
             "citations": list(self.citations),

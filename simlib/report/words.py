@@ -19,6 +19,12 @@ def rounded(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
 
 
+def span(numbers: Iterable[float], form: str) -> str:
+    """Such as "0.10 to 0.25", or one number if both ends read alike."""
+    known = sorted(number for number in numbers if not math.isnan(number))
+    return " to ".join(dict.fromkeys(map(form.format, known[:1] + known[-1:]))) or NOTHING
+
+
 def with_error(mean: float, error: float, digits: int = 2) -> str:
     if math.isnan(mean):
         return NOTHING

@@ -78,8 +78,6 @@ class Model(ABC):
     citation: ClassVar[str] = ""
     departures: ClassVar[str] = ""  # where it differs from the original program, for the report
     abundance_moves_prevalence: ClassVar[bool] = True
-    # A deeper sample gives rare taxa a greater share, which sequencing does not.
-    depth_moves_abundance: ClassVar[bool] = False
     supports_presence_effects: ClassVar[bool] = False
     supports_subjects: ClassVar[bool] = False
     supports_richness: ClassVar[bool] = False

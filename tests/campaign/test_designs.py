@@ -23,11 +23,8 @@ def layout(model, seed=1, **settings):
     return Scenario(**settings).draw(model.template, np.random.default_rng(seed))
 
 
-@pytest.mark.parametrize("name", list(DESIGNS))
-def test_every_design_keeps_the_contract(model, name):
-    fields = DESIGNS[name].model_fields
-    required = {key: field.examples[0] for key, field in fields.items() if field.is_required()}
-    design = DESIGNS[name].parse({"n_samples": 40} | required)
+def test_every_design_keeps_the_contract(model, any_design):
+    design = any_design(n_samples=40)
     dataset, again = (draw_dataset(model, design, 3) for _ in range(2))
     pd.testing.assert_frame_equal(dataset.counts, again.counts)
     assert len(dataset.counts) == 40
@@ -42,7 +39,7 @@ def test_every_design_keeps_the_contract(model, name):
     trials = run_trials(method, replicates_of(model, design, range(1, 3), 1), 0.2)
     scores = summarise(score_replicates(trials, method, 0.2), 0.2)
     assert scores["failed"] == 0
-    assert not set(fields) & {*CampaignSettings.model_fields, *scores}
+    assert not set(type(design).model_fields) & {*CampaignSettings.model_fields, *scores}
 
 
 def test_the_default_is_the_papers_design(model):
@@ -55,7 +52,7 @@ def test_the_default_is_the_papers_design(model):
     assert pd.Series(model.template.mean_abundance).rank(ascending=False)[changed.array].max() <= 30
     expected = np.outer(metadata["X1"], 1.5 * truth["causal"])
     expected += np.outer(metadata["X2"], truth["confounded"])
-    np.testing.assert_array_equal(drawn.arguments["log_fold_change"], expected)
+    np.testing.assert_array_equal(drawn.log_fold_change, expected)
 
 
 @pytest.mark.parametrize("null", [{"n_causal": 0}, {"effect": 0}])
@@ -93,17 +90,54 @@ def test_depth_differs_between_groups(model):
     np.testing.assert_allclose(medians, [5000, 15000], rtol=0.06)
 
 
+@pytest.mark.parametrize("ratio", [4, 0.25])
+def test_a_deeper_group_comes_from_thinning_the_other(table, ratio):
+    model, plain = simlib.fit(table, "implant"), {"n_samples": 80, "confounder": "none"}
+    real = draw_dataset(model, Scenario(effect=0, **plain), 1).counts
+    dataset = draw_dataset(model, Scenario(effect=0, depth_ratio=ratio, **plain), 1)
+    deep = dataset.metadata["X1"] == (ratio > 1)
+    pd.testing.assert_frame_equal(dataset.counts[deep], real[deep])
+    np.testing.assert_allclose(
+        dataset.counts[~deep].sum(axis=1), real[~deep].sum(axis=1) / 4, atol=1
+    )
+
+
+@pytest.mark.parametrize("planting", ["implant", "simulator"])
+def test_only_the_simulators_own_planting_lets_a_rise_reveal_taxa(model, planting):
+    design = Scenario(
+        n_samples=2000, effect=3, pool="rare", n_causal=5, confounder="none", planting=planting
+    )
+    gain = realised_effects(draw_dataset(model, design, 1))["prevalence_change"].mean()
+    assert gain > 0.03 if planting == "simulator" else abs(gain) < 0.03
+
+
+@pytest.mark.parametrize("analysis", [{"min_prevalence": 0.6}, {"confounder": "hidden"}])
+def test_a_setting_of_the_analysis_leaves_the_data_alone(model, analysis):
+    designs = (Scenario(pool="rare", n_causal=5, n_confounded=5, **more) for more in ({}, analysis))
+    [usual], [other] = (replicates_of(model, design, [1], 1) for design in designs)
+    pd.testing.assert_frame_equal(usual.dataset.counts, other.dataset.counts)
+    pd.testing.assert_frame_equal(usual.dataset.truth, other.dataset.truth)
+    assert usual.method_seed == other.method_seed
+
+
+def test_the_relative_effect_is_the_change_of_a_share_at_the_mean_composition(model):
+    truth, before = layout(model, effect=2, share_up=0.7).truth, model.template.mean_abundance
+    after = before * np.exp(truth["size"])
+    np.testing.assert_allclose(truth["relative_size"], np.log(after / after.sum() / before))
+
+
 def test_measurement_bias_is_the_same_in_every_sample_and_is_no_effect(model):
     drawn = layout(model, n_causal=0, confounder="none", bias_sd=1)
-    matrix = drawn.arguments["log_fold_change"]
+    matrix = drawn.log_fold_change
     assert (matrix == matrix[0]).all()
     assert matrix[0].std() == pytest.approx(1, abs=0.3)
     assert not drawn.truth["causal"].any()
 
 
-def test_an_effect_on_prevalence_leaves_the_abundance_of_present_taxa(model):
-    design = Scenario(n_samples=4000, effect_on="prevalence", effect=-2, confounder="none")
-    dataset = draw_dataset(model, design, 1)
+@pytest.mark.parametrize("planting", ["implant", "simulator"])
+def test_an_effect_on_prevalence_leaves_the_abundance_of_present_taxa(model, planting):
+    settings = {"effect_on": "prevalence", "effect": -2, "confounder": "none", "planting": planting}
+    dataset = draw_dataset(model, Scenario(n_samples=4000, **settings), 1)
     assert realised_effects(dataset)["prevalence_change"].mean() < -0.15
     counts, causal = dataset.counts, dataset.truth["causal"]
     ratios = counts.loc[:, causal].div(counts.loc[:, ~causal].sum(axis=1), axis=0)
@@ -132,6 +166,7 @@ def test_the_realised_effect_is_the_requested_one_in_common_taxa(model):
     effects = pd.DataFrame(mean_effects(one.dataset) for one in block).mean()
     assert effects["requested"] == 1
     assert effects["realised_common"] == pytest.approx(1, abs=0.12)
+    assert effects[["n_common", "n_rarer", "n_untested"]].sum() == pytest.approx(4)
 
 
 def test_a_data_set_does_not_depend_on_its_block(model):
@@ -171,14 +206,15 @@ def test_a_named_taxon_that_is_always_present_cannot_change_its_prevalence(model
         draw_dataset(model, design, 1)
 
 
-def test_unequal_depths_are_refused_where_they_would_change_null_taxa():
-    with pytest.raises(simlib.InputError, match="null taxa would truly differ"):
-        Scenario(depth_ratio=4).check_simulator(SIMULATORS["midasim"])
-    Scenario(depth=5000).check_simulator(SIMULATORS["midasim"])
-
-
-@pytest.mark.parametrize("settings", [{"depth_ratio": 4}, {"variable": "continuous"}])
-def test_real_samples_can_be_thinned_but_not_deepened(settings):
-    Scenario(depth_ratio=0.25).check_simulator(SIMULATORS["implant"])
-    with pytest.raises(simlib.InputError, match="only thin it"):
-        Scenario(**{"depth_ratio": 0.25} | settings).check_simulator(SIMULATORS["implant"])
+@pytest.mark.parametrize(
+    ("simulator", "settings"),
+    [
+        ("implant", {"depth_ratio": 4}),
+        ("implant", {"depth_ratio": 0.25, "variable": "continuous"}),
+        ("dirichlet-multinomial", {"effect_on": "prevalence"}),
+    ],
+)
+def test_what_a_simulator_cannot_plant_is_implanted(simulator, settings):
+    Scenario(**settings).check_simulator(SIMULATORS[simulator])
+    with pytest.raises(simlib.InputError, match="Use planting: implant"):
+        Scenario(planting="simulator", **settings).check_simulator(SIMULATORS[simulator])

@@ -6,45 +6,67 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.lines import Line2D
+from scipy import stats
 
 from simlib import InputError
 from simlib.campaign.summary import verdict, with_power_ranks
 from simlib.config.campaigns import CampaignSettings
 from simlib.config.methods import declared
-from simlib.report.campaign import Results, ademp, figures, findings, section, simulators, tables
+from simlib.report.campaign import (
+    Results,
+    ademp,
+    figures,
+    findings,
+    recommendation,
+    section,
+    simulators,
+    tables,
+)
 from simlib.report.section import Plate, Table
 
 OTHER_SCORES = ("power_all", "any_false", "type1_error", "auprc", "bias", "seconds")
+SIGNS = ("wrong_sign", "confounded_excess", "false_with_share")
+OWN = {"name": "mine", "command": ["true", "{output}"]}
 
 
-def results_of(fdrs, *, powers=0.5, failed=0, untested=0.0, realised=0.9, **settings):
+def results_of(fdrs, *, powers=0.5, realised=0.9, broken=False, design_effect=1, **settings):
     """`fdrs` and the other scores run over scenarios, levels, then methods. Every error is 0.01."""
+    scores = {name: settings.pop(name, 0) for name in ("failed", "untested", *SIGNS)}
     campaign = CampaignSettings.parse({"template": "gut", "methods": "linda"} | settings)
+    requested = pd.Series({point.number: point.design.effect or np.nan for point in campaign.grid})
+    effects = requested.rename_axis("scenario").reset_index(name="requested")
+    for name in ("realised", "realised_common", "prevalence_change", "share_tested"):
+        effects[name], effects[f"{name}_se"] = effects["requested"] * realised, 0.01
+    effects = effects.assign(realised_rarer=effects["requested"] / 2, realised_rarer_se=0.01)
+    effects = effects.assign(requested_common=requested.array, requested_rarer=requested.array)
+    effects = effects.assign(n_common=1.5, n_rarer=6, n_untested=2.5, design_effect=design_effect)
+    effects = effects.assign(truth_broken=broken, null_shift=0.4, null_shift_p=0.01)
+
     methods = [declared(choice) for choice in campaign.methods]
     summary = pd.DataFrame(
         {"scenario": point.number, "method": method.name, "null_hypothesis": method.null}
         | {"nominal_fdr": level}
         for point, level, method in product(campaign.grid, campaign.fdr, methods)
     )
-    summary = summary.assign(fdr=fdrs, power=powers, failed=failed, untested=untested)
-    summary = summary.assign(replicates=100, n_samples=100)
-    for score in ("fdr", "power"):
+    summary = summary.assign(fdr=fdrs, power=powers, replicates=100, n_samples=100, **scores)
+    summary.loc[requested[summary["scenario"]].isna().to_numpy(), "power"] = np.nan
+    for score in ("fdr", "power", *SIGNS):
         summary[f"{score}_se"] = 0.01
         summary[f"{score}_low"] = summary[score] - 0.02
         summary[f"{score}_high"] = summary[score] + 0.02
     for score in OTHER_SCORES:
         summary[[score, f"{score}_se"]] = 0.1, 0.01
+    summary["inflation_p"] = stats.norm.sf(summary["fdr"], summary["nominal_fdr"], 0.01)
     summary["verdict"] = [
-        verdict(row.fdr_low, row.fdr_high, row.nominal_fdr, row.failed / 100)
+        "too many failures"
+        if row.failed > 5
+        else verdict(row.fdr_low, row.fdr_high, row.nominal_fdr)
         for row in summary.itertuples()
     ]
+    broken_rows = summary["scenario"].isin(effects.loc[effects["truth_broken"], "scenario"])
+    summary.loc[broken_rows, "verdict"] = "broken truth"
     summary = pd.concat(with_power_ranks(rows) for _, rows in summary.groupby("scenario"))
 
-    requested = pd.Series({point.number: point.design.effect or np.nan for point in campaign.grid})
-    summary.loc[requested[summary["scenario"]].isna().to_numpy(), "power"] = np.nan
-    effects = requested.rename_axis("scenario").reset_index(name="requested")
-    for name in ("realised", "realised_common", "prevalence_change", "share_tested"):
-        effects[name], effects[f"{name}_se"] = effects["requested"] * realised, 0.01
     calibration = summary[["scenario", "method", "nominal_fdr"]].merge(
         pd.DataFrame({"threshold": [0.05, 0.5], "rejected": [0.06, 0.5], "rejected_se": 0.01}),
         how="cross",
@@ -57,61 +79,138 @@ def told(*arguments, **settings):
     return " ".join(findings.of(results_of(*arguments, **settings), among_others=False))
 
 
-def test_only_methods_that_control_the_fdr_everywhere_are_ranked():
-    text = told(
-        [0.1, 0.1, 0.1, 0.1, 0.1, 0.15, 0.4, 0.21],
-        powers=[0.2, 0.3, 0.9, 0.1, 0.4, 0.7, 0.9, 0.1],
+def advised(*arguments, **settings):
+    return " ".join(recommendation.of(results_of(*arguments, **settings)))
+
+
+def test_the_most_powerful_method_that_always_controls_the_fdr_is_recommended():
+    text = advised(
+        [0.1, 0.1, 0.1, 0.1, 0.1, 0.15, 0.4, 0.01],
+        powers=[0.2, 0.3, 0.9, 0, 0.4, 0.7, 0.9, 0],
         methods=["linda", "locom", "wilcoxon", "ancombc"],
         effect=[1, 2],
     )
-    assert "LinDA, LOCOM and ANCOM-BC control the FDR in every scenario." in text
-    assert "FDR: LOCOM 0.50 ± 0.01, LinDA 0.30 ± 0.01 and ANCOM-BC 0.10 ± 0.01." in text
-    assert "inflated FDR in 1 of 2 scenarios, reaching 0.40 ± 0.01 (effect = 2)." in text
+    assert text == (
+        "For gut at an FDR of 0.2, use LOCOM. It controls the FDR in both scenarios (realised "
+        "0.10 to 0.15), and finds 0.50 ± 0.01 of the changed taxa that are tested, against 0.30 "
+        "for LinDA. Too many false discoveries, at their worst: Wilcoxon 0.40. Almost no power: "
+        "ANCOM-BC."
+    )
+
+
+def test_a_lead_within_monte_carlo_error_is_a_tie():
+    text = advised(0.1, powers=[0.5, 0.51], methods=["linda", "locom"])
+    assert "use LOCOM" in text
+    assert "LinDA would do as well" in text
+
+
+def test_each_template_and_level_gets_its_own_advice():
+    both = {"template": ["gut", "skin"], "fdr": [0.05, 0.2], "methods": "locom"}
+    texts = recommendation.of(results_of([0.1, 0.1, 0.02, 0.4], **both))
+    assert ["use LOCOM" in text for text in texts] == [False, True, True, False]
+
+
+@pytest.mark.parametrize("case", [{"powers": 0}, {"effect": 0}, {"broken": True}, {"failed": 30}])
+def test_control_alone_earns_no_recommendation(case):
+    assert "use LinDA" in advised(0.1)
+    assert "no method can be recommended" in advised(0.1, **case)
+
+
+def test_control_without_power_is_no_praise():
+    assert "controls the FDR, but only by finding almost nothing." in told(0.0, powers=0)
+    assert "controls the FDR, to within the tolerated 1.25 times" in told(0.21)
 
 
 def test_an_open_verdict_is_not_called_control():
-    results = results_of([0.1, 0.1], effect=[1, 2])
-    results.summary.loc[1, "verdict"] = "undecided"
+    results = results_of([0.1, 0.21], effect=[1, 2])
+    results.summary.loc[1, ["verdict", "fdr_high"]] = "undecided", 0.4
     text = " ".join(findings.of(results, among_others=True))
-    assert "study: No method is shown to control the FDR throughout." in text
-    assert "Undecided, and never inflated: LinDA (1 of 2 scenarios)." in text
-    assert "Mean power" not in text
+    assert "is not shown to control the FDR in 1 of 2 scenarios." in text
+    assert "It was 0.21 ± 0.01 (effect = 2), and could be as high as 0.40." in text
+    assert "controls" not in text
+    assert "Worth more replicates, to decide their FDR: LinDA." in next(recommendation.of(results))
+
+
+def test_one_narrow_inflation_among_many_verdicts_may_be_chance():
+    assert "chance could explain" in told([0.1, 0.1, 0.222], effect=[1, 2, 3])
+    assert "chance could explain" not in told([0.1, 0.1, 0.25], effect=[1, 2, 3])
+
+
+def test_a_broken_truth_blames_no_method():
+    results = results_of([0.1, 1.0], depth_ratio=[1, 3], broken=[False, True], planting="simulator")
+    text = " ".join(findings.of(results, among_others=False))
+    assert "The truth is broken in 1 scenario (depth_ratio = 3)" in text
+    assert "Use planting: implant." in text
+    assert "inflated" not in text
+    assert "leaves out 1 scenario" in next(recommendation.of(results))
+    row = tables.methods(results).cells.iloc[0]
+    assert (row["No verdict"], row["Highest FDR"]) == (1, "0.10 ± 0.01")
+    assert tables.control(results).cells["Truth"].tolist() == ["holds", "broken"]
+    axis = next(figures.fdr_and_power(results)).figure.axes[0]
+    assert [patch.get_label() for patch in axis.patches] == ["Broken truth: no verdict"]
+    assert figures.fdr_against_power(results).numbers["fdr"].tolist() == [0.1]
+
+
+def test_a_verdict_names_what_the_method_follows():
+    results = results_of(0.5, methods=["ancombc2", "wilcoxon", OWN])
+    text = " ".join(findings.of(results, among_others=False))
+    assert "ANCOM-BC2 2.6.1 (our rewrite of ANCOMBC 2.6.1) has an inflated FDR" in text
+    paper, textbook, own = tables.methods(results).cells["What was run"]
+    assert paper.startswith(f"Our rewrite of ANCOMBC 2.6.1. {declared('ancombc2').departures}")
+    assert "rewrite" not in textbook + own
+
+
+VISITS = {"visits": 4, "design_effect": 2}
+CONFOUNDED = {"confounder_correlation": 0.5, "confounded_excess": 0.3}
 
 
 @pytest.mark.parametrize(
-    ("settings", "ending"),
+    ("settings", "cause"),
     [
-        ({}, ""),
-        ({"methods": "wilcoxon", "effect": 0}, ""),
-        ({"methods": "lm-log"}, "It tests relative abundance, which moves in unchanged taxa too."),
-        ({"visits": 4}, "It treats a subject's visits as independent."),
-        ({"visits": 4, "methods": "linda-mixed"}, ""),
-        ({"confounder_correlation": 0.5}, ""),
-        (
-            {"confounder_correlation": 0.5, "confounder": "hidden"},
-            "The confounder is hidden from every method there.",
-        ),
-        (
-            {"confounder_correlation": 0.5, "methods": "wilcoxon", "effect": 0},
-            "It cannot adjust for the confounder.",
-        ),
+        ({}, None),
+        ({"methods": "lm-log"}, None),
+        ({"methods": "lm-log", "false_with_share": 0.9}, "relative abundance, which is what it"),
+        ({"visits": 4}, None),
+        (VISITS, "visits as independent, and null taxa's slopes have 2.0 times the variance"),
+        (VISITS | {"methods": "linda-mixed"}, None),
+        (VISITS | {"methods": OWN}, None),
+        (VISITS | {"methods": OWN | {"uses_subject": False}}, "visits as independent"),
+        ({"confounder_correlation": 0.5, "methods": "wilcoxon"}, None),
+        (CONFOUNDED | {"confounder": "hidden"}, "X2, which is hidden from every method"),
+        (CONFOUNDED | {"methods": "wilcoxon"}, "0.30 higher in the null taxa changed by X2, for"),
+        (CONFOUNDED | {"methods": OWN | {"adjusts_for_covariates": False}}, "it does not adjust."),
     ],
 )
-def test_inflation_comes_with_what_the_method_never_promised(settings, ending):
-    assert told(0.5, **settings).partition("reaching 0.50 ± 0.01.")[2].strip() == ending
+def test_a_cause_is_named_only_where_the_results_show_it(settings, cause):
+    before, _, after = told(0.5, **settings).partition("reaching 0.50 ± 0.01.")
+    assert before.endswith("has an inflated FDR, ")
+    assert cause in after if cause else not after
 
 
-def test_the_signal_is_reported_and_its_absence_is_a_warning():
-    assert "show 80% to 90% of the requested" in told(0.1, effect=[1, 2], realised=[0.8, 0.9])
+def test_a_scenario_without_the_inflation_is_pointed_out():
+    assert told([0.1, 0.5], depth_ratio=[1, 3]).endswith("With depth_ratio = 1 it is 0.10 ± 0.01.")
+    assert "With" not in told([0.4, 0.5], depth_ratio=[1, 3])
+
+
+def test_the_signal_is_reported_with_its_taxa_and_its_absence_is_a_warning():
+    text = told(0.1, effect=[1, 2], realised=[0.8, 0.9])
+    assert (
+        "the 1.5 in 90% of the samples or more show 80% to 90% and the 6.0 that are rarer" in text
+    )
+    assert "show 50%. Another 2.5 fall under the prevalence filter." in text
     assert "Warning: in 1 scenario (effect = 2)" in told(0.1, effect=[1, 2], realised=[0.9, 0])
     assert "X1 changes no taxon" in told(0.1, effect=0)
-    assert "of the requested effect" not in told(0.1, effect_on="prevalence")
+    assert "the requested effect" not in told(0.1, effect_on="prevalence")
 
 
-def test_failures_are_counted_and_block_the_ranking():
+def test_wrong_signs_are_reported():
+    assert "found 40% of the tested causal taxa with the wrong sign" in told(0.1, wrong_sign=0.4)
+
+
+def test_failures_are_counted_and_block_the_verdict():
     text = told(0.1, effect=[1, 2], failed=[2, 30])
     assert "failed on 32 of 200 data sets, which blocks its verdict in 1 scenario." in text
-    assert "Mean power" not in text
+    assert "controls" not in text
 
 
 def test_a_failed_data_set_counts_once_over_the_levels():
@@ -134,21 +233,31 @@ def test_simulators_are_measured_against_implantation():
         methods=["linda", "locom"],
     )
     assert list(simulators.findings(results)) == [
-        "The simulators agree on 1 of 2 verdicts. In 1, one shows control and another inflation: "
-        "LinDA.",
+        "The FDR differs between the simulators, beyond Monte Carlo error, in 2 of 2 comparisons. "
+        "It differs most for LinDA: 0.10 under Implantation and 0.30 under MIDASim.",
+        "Power shows no significant difference between the simulators in 2 comparisons.",
+        "One simulator shows control where another shows inflation for LinDA.",
         "Mean distance of the FDR from that on real samples with implants: Dirichlet-multinomial "
         "0.02 and MIDASim 0.15. Monte Carlo error alone would give about 0.01.",
     ]
     gaps, changed = (item.cells for item in simulators.comparison(results) if type(item) is Table)
     assert gaps.iloc[0, :3].tolist() == ["MIDASim", "0.15", "0.05"]
     assert changed[["Method", "MIDASim", "Reversed"]].to_numpy().tolist() == [
-        ["LinDA", "inflated", "yes"]
+        ["LinDA", "inflated", "yes"],
+        ["LOCOM", "inflated", "no"],
     ]
+
+
+def test_the_test_between_two_simulators_is_the_z_test():
+    results = results_of([0.1, 0.13], simulator=["implant", "midasim"])
+    z = 0.03 / (2**0.5 * 0.02 / stats.norm.ppf(0.975))
+    assert simulators.difference_p(results, "fdr").item() == pytest.approx(2 * stats.norm.sf(z))
 
 
 def test_simulators_that_agree_or_give_no_fdr():
     both = {"simulator": ["implant", "midasim"]}
-    assert "agree on 1 of 1 verdict. Mean" in told(0.1, **both)
+    assert "The FDR shows no significant difference" in told(0.1, **both)
+    assert "The FDR differs" in told([0.3, 1.0], **both)
     assert "Mean distance" not in told(np.nan, failed=100, **both)
     assert "simulators" not in told(0.1)
 

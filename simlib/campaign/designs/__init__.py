@@ -1,6 +1,7 @@
 """Designs: each draws the metadata, the model's arguments and the truth of one data set."""
 
-from simlib.campaign.designs.design import Design, Layout
+from simlib.campaign.designs.design import Design
+from simlib.campaign.layout import Layout
 from simlib.registry import Registry
 
 __all__ = ["DESIGNS", "Design", "Layout"]

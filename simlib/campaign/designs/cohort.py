@@ -8,7 +8,8 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from simlib.arrays import Floats, Ints
-from simlib.campaign.designs.design import SUBJECT, VARIABLE, Design, Layout
+from simlib.campaign.designs.design import SUBJECT, VARIABLE, Design
+from simlib.campaign.layout import Layout
 from simlib.errors import InputError
 from simlib.simulators import Model, Template
 
@@ -55,22 +56,26 @@ class Cohort(Design):
             raise InputError("A continuous variable has no cases: leave out case_share.")
         return self
 
+    @property
+    def stream_name(self) -> dict[str, Any]:
+        """Whether methods are given the confounder is a matter of the analysis."""
+        return {k: v for k, v in super().stream_name.items() if (k, v) != ("confounder", "hidden")}
+
     def check_simulator(self, simulator: type[Model]) -> None:
+        if self.visits > 1 and not simulator.supports_subjects:
+            raise InputError(f"{simulator.name} cannot simulate repeated measures (visits).")
+        if self.planting == "implant":
+            return
         if self.effect_on == "prevalence" and not simulator.supports_presence_effects:
-            raise InputError(f"{simulator.name} cannot plant effects on prevalence alone.")
-        if self.depth_ratio != 1 and simulator.depth_moves_abundance:
             raise InputError(
-                f"{simulator.name} cannot serve a depth_ratio: its deeper samples give rare taxa a "
-                "greater share, so null taxa would truly differ. Use midasim-parametric."
+                f"{simulator.name} has no effects of its own on prevalence. Use planting: implant."
             )
         deepens = self.depth_ratio > 1 or (self.depth_ratio < 1 and not self.two_groups)
         if deepens and simulator.reuses_samples:
             raise InputError(
-                f"{simulator.name} cannot read a real sample more deeply, only thin it. Give a "
-                "depth_ratio below 1, with a binary variable."
+                f"{simulator.name} cannot read a real sample more deeply. Use planting: implant, "
+                "which thins the other samples."
             )
-        if self.visits > 1 and not simulator.supports_subjects:
-            raise InputError(f"{simulator.name} cannot simulate repeated measures (visits).")
 
     def draw(self, template: Template, rng: np.random.Generator) -> Layout:
         # A stream for each part, so that changing one setting leaves the other parts as they were.
@@ -79,13 +84,13 @@ class Cohort(Design):
         x1, x2 = self._variables(for_variables)
         log_bias = for_bias.normal(0, self.bias_sd, len(size))
 
-        arguments = self._depths(template, x1, for_depths)
+        presence_log_odds = None
         if self.effect_on == "abundance":
             changes = np.column_stack([x1, x2, np.ones_like(x1)])
-            arguments["log_fold_change"] = changes @ np.stack([size, confounder_size, log_bias])
+            log_fold_change = changes @ np.stack([size, confounder_size, log_bias])
         else:
-            arguments["log_fold_change"] = np.outer(x2, confounder_size) + log_bias
-            arguments["presence_log_odds"] = np.outer(x1, size)
+            log_fold_change = np.outer(x2, confounder_size) + log_bias
+            presence_log_odds = np.outer(x1, size)
 
         seen: dict[str, Any] = {VARIABLE: x1}
         hidden: dict[str, Any] = {}
@@ -93,14 +98,11 @@ class Cohort(Design):
             (seen if self.confounder == "adjusted" else hidden)["X2"] = x2
         if self.visits > 1:
             seen[SUBJECT] = [f"subject{i // self.visits + 1}" for i in range(self.n_samples)]
-            arguments |= {
-                "subjects": seen[SUBJECT],
-                "subject_correlation": self.subject_correlation,
-            }
         truth = {
             "causal": size != 0,
             "kind": np.where(size != 0, self.effect_on, "none"),
             "size": size,
+            "relative_size": self._relative(size, template),
             "confounded": confounder_size != 0,
             "confounder_size": confounder_size,
             "log_bias": log_bias,
@@ -109,9 +111,20 @@ class Cohort(Design):
         return Layout(
             metadata,
             pd.DataFrame(hidden, index=metadata.index),
-            arguments,
             pd.DataFrame(truth, index=pd.Index(template.taxa, name="taxon")),
+            log_fold_change=log_fold_change,
+            presence_log_odds=presence_log_odds,
+            depths=self._depths(template, for_depths),
+            depth_factors=self.depth_ratio**x1,
+            subjects=seen.get(SUBJECT),
+            subject_correlation=self.subject_correlation if self.visits > 1 else 0.0,
         )
+
+    def _relative(self, size: Floats, template: Template) -> Floats:
+        """The log fold change of each share, in a sample of the template's mean composition."""
+        if self.effect_on == "prevalence":
+            return np.where(size.any(), np.nan, size)
+        return size - np.log1p(template.mean_abundance @ np.expm1(size))
 
     def _variables(self, rng: np.random.Generator) -> tuple[Floats | Ints, Ints]:
         """X1 and the binary X2 of each sample. A subject's visits are consecutive rows."""
@@ -152,14 +165,11 @@ class Cohort(Design):
             raise InputError("X2 would equal X1. Lower confounder_correlation or raise n_samples.")
         return cells
 
-    def _depths(
-        self, template: Template, x1: Floats | Ints, rng: np.random.Generator
-    ) -> dict[str, Any]:
-        if self.depth is None and self.depth_ratio == 1:
-            return {"n_samples": self.n_samples}
-        scale = 1 if self.depth is None else self.depth / np.median(template.depths)
-        depths = rng.choice(template.depths, self.n_samples) * scale * self.depth_ratio**x1
-        return {"library_sizes": np.maximum(1, np.rint(depths)).astype(np.int64)}
+    def _depths(self, template: Template, rng: np.random.Generator) -> Floats | None:
+        if self.depth is None and (self.depth_ratio == 1 or self.planting == "implant"):
+            return None
+        scale = 1.0 if self.depth is None else self.depth / np.median(template.depths)
+        return rng.choice(template.depths, self.n_samples) * scale
 
     def describe(self) -> list[str]:
         sentences = [
@@ -172,6 +182,14 @@ class Cohort(Design):
         optional = {
             "They are scaled to a median of {depth}.": self.depth is not None,
             "Each unit of X1 multiplies the depth by {depth_ratio}.": self.depth_ratio != 1,
+            "For that, all samples are drawn alike, and all but the deepest are thinned.": (
+                self.depth_ratio != 1 and self.planting == "implant"
+            ),
+            "Effects are planted by editing the simulator's finished counts: a fall thins a "
+            "count, a rise multiplies it, and the sample returns to its depth.": (
+                self.planting == "implant"
+            ),
+            "The simulator plants the effects in its own way.": self.planting == "simulator",
             "A binary X2 has a correlation of {confounder_correlation} with X1.": (
                 self.confounder != "none"
             ),

@@ -1,13 +1,13 @@
 """The contract between designs and everything that uses them."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from pydantic import Field
 
+from simlib.campaign.layout import Layout
+from simlib.campaign.planting import Planting
 from simlib.settings import Settings
 from simlib.simulators import Model, Template
 
@@ -15,23 +15,11 @@ VARIABLE = "X1"
 SUBJECT = "subject"
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """One data set, short of its counts."""
-
-    # What methods see: X1, the covariates to adjust for, and `subject` if samples repeat.
-    metadata: pd.DataFrame
-    hidden: pd.DataFrame  # variables that act on the counts, and that no method sees
-    arguments: dict[str, Any]  # of `Model.simulate`
-    # By taxon: `causal`, `kind` and `size` of X1's effect, and whether another variable
-    # moves it (`confounded`). Further columns are exported with the data.
-    truth: pd.DataFrame
-
-
 class Design(Settings):
     """A design with all its settings fixed. In a config, each setting can be an axis of a grid."""
 
     n_samples: int = Field(default=100, ge=4, le=100_000)
+    planting: Planting = "implant"
     # Methods get the taxa that are present in at least this share of a data set's samples.
     min_prevalence: float = Field(default=0.2, ge=0, le=1)
 
@@ -45,6 +33,16 @@ class Design(Settings):
 
     def check_simulator(self, simulator: type[Model]) -> None:
         """Raise `InputError` if the simulator cannot serve these settings."""
+
+    @property
+    def stream_name(self) -> dict[str, Any]:
+        """What names its random streams. No setting of the analysis is part of it.
+
+        Both plantings share their metadata and truths. Defaults are left out, so that a new
+        setting does not change old draws.
+        """
+        left_out = {"min_prevalence", "planting"}
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
 
     @property
     def two_groups(self) -> bool:

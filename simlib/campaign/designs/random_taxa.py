@@ -29,6 +29,8 @@ class RandomTaxa(Cohort):
     effect: float = Field(default=1.0, ge=-20, le=20)
     share_up: float = Field(default=1.0, ge=0, le=1)
     pool: Pool = 100
+    # From which the template's taxa count as prevalent, whatever filter the analysis has.
+    pool_prevalence: float = Field(default=0.2, ge=0, le=1)
     confounder_effect: float = Field(default=1.0, ge=-20, le=20)
     n_confounded: int = Field(default=10, ge=0)
     n_shared: int = Field(default=5, ge=0)
@@ -58,16 +60,17 @@ class RandomTaxa(Cohort):
             return ranked[movable][: self.pool]
         if self.pool == "all":
             return ranked[movable]
-        prevalent = ranked[movable & (prevalence >= self.min_prevalence)]
+        prevalent = ranked[movable & (prevalence >= self.pool_prevalence)]
         if self.pool == "prevalent":
             return prevalent
         return np.array_split(prevalent, len(_STRATA))[_STRATA.index(self.pool)]
 
     def describe(self) -> list[str]:
+        prevalent = "the taxa in a share of at least {pool_prevalence} of the template's samples"
         pool = {
             "all": "all taxa",
-            "prevalent": "the taxa that pass the prevalence filter in the template",
-            **dict.fromkeys(_STRATA, "the {pool} third of the template's prevalent taxa"),
+            "prevalent": prevalent,
+            **dict.fromkeys(_STRATA, f"the {{pool}} third of {prevalent}"),
         }.get(str(self.pool), "the {pool} most abundant taxa")
         sentences = [
             f"X1 changes {{n_causal}} taxa, drawn anew for each data set from {pool}.",

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from simlib.report.campaign import ademp, figures, findings, simulators, tables
+from simlib.report.campaign import ademp, figures, findings, recommendation, simulators, tables
 from simlib.report.campaign.results import Results
 from simlib.report.section import Heading, Item, Section
 
 __all__ = ["Results", "section"]
+
+_QUESTION = "Which method should I use?"
 
 
 def section(campaigns: Sequence[Results]) -> Section:
@@ -17,7 +19,10 @@ def section(campaigns: Sequence[Results]) -> Section:
         citations += [method.citation for method in results.methods.values()]
         citations += [choice.model_class.citation for choice in results.settings.simulator]
     items = (item for results in campaigns for item in _items(results))
-    return Section("Differential abundance", sentences, items, citations)
+    answers = [
+        f"{one.name}: " * several + text for one in campaigns for text in recommendation.of(one)
+    ]
+    return Section("Differential abundance", sentences, items, citations, {_QUESTION: answers})
 
 
 def _items(results: Results) -> Iterator[Item]:
@@ -29,11 +34,12 @@ def _items(results: Results) -> Iterator[Item]:
     if not results.failures.empty:
         yield tables.failures(results)
     yield from simulators.comparison(results)
-    if results.has_effects:
+    if results.judged["power"].notna().any():
         yield figures.fdr_against_power(results)
     yield figures.calibration(results)
     yield figures.run_time(results)
     if results.has_effects:
         yield tables.realised(results)
+    yield tables.control(results)
     yield Heading(f"The study {results.name} in ADEMP form")
     yield from ademp.paragraphs(results)

@@ -6,7 +6,7 @@ from string import Formatter
 from simlib.campaign.designs import Design
 from simlib.campaign.scores import ALPHA
 from simlib.report.campaign.results import Results
-from simlib.report.campaign.tables import NULLS, VERDICT_RULE
+from simlib.report.campaign.tables import CONTROL_RULE, VERDICT_RULE
 from simlib.report.section import Paragraph
 from simlib.report.words import counted, listed, setting
 
@@ -35,13 +35,15 @@ def paragraphs(results: Results) -> Iterator[Paragraph]:
     yield Paragraph(_methods(results, designs), "Methods")
     yield Paragraph(
         "The FDR is the mean over data sets of false discoveries over discoveries, counted as 0 "
-        "when there are none. Power is the share found of the causal taxa that pass the "
+        "when there are none. Power is the share found, with the right sign, of the causal taxa "
+        "that pass the "
         "prevalence filter; those that it removes are left out, and count as missed only in the "
         "overall power. A missing p-value is never a discovery. A data set on which a method "
         "fails has no discoveries for power, and is left out of the other scores: the FDR, the "
         f"chance of any false discovery, the type I error at {ALPHA}, the area under the "
         "precision-recall curve, the bias of the effect and the run time. Each mean has its Monte "
-        f"Carlo standard error. {VERDICT_RULE}",
+        "Carlo standard error, and the FDR and power have Gaffke's interval for a bounded mean. "
+        f"{VERDICT_RULE} {CONTROL_RULE}",
         "Performance measures",
     )
     for choice in settings.simulator:
@@ -83,16 +85,20 @@ def _methods(results: Results, designs: list[Design]) -> str:
         f"q-values at {listed(map(setting, results.settings.fdr))}."
     ]
     groups = {
-        f"Null of {NULLS[null]}": [m for m in methods if m.null == null]
+        f"Null of {null} abundance": [m for m in methods if m.null == null]
         for null in ("absolute", "relative")
     }
     groups["Null not stated"] = [m for m in methods if m.null == "unstated"]
     plain = [design.plain() for design in designs]
     if any(design.get("confounder") == "adjusted" for design in plain):
-        groups["Unable to adjust for X2"] = [m for m in methods if not m.adjusts_for_covariates]
+        groups["Unable to adjust for X2"] = [
+            m for m in methods if m.adjusts_for_covariates is False
+        ]
     if any(design.get("visits", 1) > 1 for design in plain):
-        groups["Treating visits as independent"] = [m for m in methods if not m.uses_subject]
+        groups["Treating visits as independent"] = [m for m in methods if m.uses_subject is False]
     named = (
         f"{name}: {listed(m.label for m in group)}." for name, group in groups.items() if group
     )
+    if rewritten := [f"{m.label} follows {m.follows}" for m in methods if m.follows]:
+        sentences.append(f"Published methods are simlib's rewrites: {listed(rewritten)}.")
     return " ".join([*sentences, *named])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from simlib.campaign.summary import BROKEN
 from simlib.da import METHODS
 from simlib.report.campaign.results import Results, in_words
 from simlib.report.section import Plate
@@ -92,6 +93,9 @@ def _draw_score(
             label=results.label(str(method)) if across else None,
             **_look(results, str(method)),
         )
+    for place in values[summary["verdict"] == BROKEN].map(places).unique():
+        ends = place - gap / 2, place + gap / 2
+        axis.axvspan(*ends, color=GUIDE, alpha=0.2, linewidth=0, label="Broken truth: no verdict")
     if score == "fdr":
         nominal = summary["nominal_fdr"].iloc[0]
         axis.axhline(nominal, color=GUIDE, linestyle="--", linewidth=1, label="Nominal level")
@@ -108,7 +112,7 @@ def _draw_score(
 
 
 def fdr_against_power(results: Results) -> Plate:
-    summary = results.summary[results.summary["power"].notna()]
+    summary = results.judged[results.judged["power"].notna()]
     levels = results.settings.fdr
     figure, axes = wrapped_panels(len(levels), size=(4.0, 3.2))
     for axis, level in zip(axes, levels, strict=True):
@@ -131,8 +135,8 @@ def fdr_against_power(results: Results) -> Plate:
     return Plate(
         f"{results.name}-fdr-against-power",
         "False discovery rate against power",
-        "A point is one method in one scenario, with bars of one standard error. The best methods "
-        "lie high, and not to the right of the dashed line.",
+        "A point is one method in one scenario with a verdict, and bars are one standard error. "
+        "The best methods lie high, and not to the right of the dashed line.",
         figure,
         summary,
     )
@@ -147,6 +151,7 @@ def calibration(results: Results) -> Plate:
     table = table[table["scenario"].isin(shown)]
     table = table[table["nominal_fdr"] == results.summary["nominal_fdr"].iloc[0]]
     figure, axes = wrapped_panels(len(shown), size=(2.8, 2.6), sharey=True)
+    broken = results.effects.set_index("scenario")["truth_broken"].to_dict()
     lowest = table["threshold"].min()
     for axis, scenario in zip(axes, shown, strict=True):
         for method, rows in table[table["scenario"] == scenario].groupby("method", sort=False):
@@ -163,7 +168,8 @@ def calibration(results: Results) -> Plate:
         axis.plot([lowest, 1], [lowest, 1], "--", color=GUIDE, linewidth=1, label="Uniform")
         axis.set(xscale="log", yscale="log", ylim=(lowest / 10, 1.2))
         axis.set(xlabel="p-value threshold", ylabel="Share of null taxa at or below")
-        axis.set_title(textwrap.fill(in_words(results.grid)[scenario], 36), loc="left", fontsize=9)
+        title = in_words(results.grid)[scenario] + " (broken truth)" * broken[scenario]
+        axis.set_title(textwrap.fill(title.strip(), 36), loc="left", fontsize=9)
         _plain_ticks(axis.xaxis, axis.yaxis)
     legend_below(figure, axes)
     source = (

@@ -2,14 +2,26 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
-from simlib.report.campaign import simulators
+from simlib.campaign.realised import COMMON
+from simlib.campaign.summary import (
+    CONTROLS,
+    FAILED,
+    FEWEST_REPLICATES,
+    INFLATED,
+    LEAST_POWER,
+    NO_NULL,
+    TOLERATED,
+    UNDECIDED,
+)
+from simlib.report.campaign import causes, simulators
 from simlib.report.campaign.results import Results, in_words
-from simlib.report.words import counted, listed, setting, with_error
+from simlib.report.words import counted, listed, setting, span, with_error
 
 _NOTABLY_UNTESTED = 0.1
+_NOTABLY_WRONG = 0.01
+_INFLATION_LEVEL = 0.025  # the tail of the interval that gives the verdict
 
 
 def of(results: Results, *, among_others: bool) -> Iterator[str]:
@@ -18,119 +30,139 @@ def of(results: Results, *, among_others: bool) -> Iterator[str]:
         f"The campaign {results.name} has {counted(len(settings.grid), 'scenario')} of "
         f"{counted(settings.replicates, 'data set')}, simulated from {listed(settings.template)} "
         f"by {listed(choice.label for choice in settings.simulator)}, and a nominal false "
-        f"discovery rate (FDR) of {listed(map(setting, settings.fdr))}. {_signal(results)}"
+        f"discovery rate (FDR) of {listed(map(setting, settings.fdr))}."
     )
-    for part in (_verdicts, _ranking, _failures, _untested, simulators.findings):
+    for part in (_truth, _signal, _verdicts, _failures, _warnings, simulators.findings):
         for sentence in part(results):
             yield f"{results.name}: {sentence}" if among_others else sentence
 
 
-def _signal(results: Results) -> str:
+def _naming(results: Results, scenarios: pd.Series) -> str:
+    names = in_words(results.grid)[scenarios.unique()]
+    more = "; and others" * (len(names) > 3)
+    where = f" ({'; '.join(names[:3])}{more})" if names.iloc[0] else ""
+    return f"{counted(len(names), 'scenario')}{where}"
+
+
+def _truth(results: Results) -> Iterator[str]:
+    effects, summary = results.effects, results.summary
+    if len(broken := effects[effects["truth_broken"]]):
+        designs = [results.settings.grid[number - 1].design for number in broken["scenario"]]
+        remedy = " Use planting: implant." * any(one.planting == "simulator" for one in designs)
+        yield (
+            f"The truth is broken in {_naming(results, broken['scenario'])}, so no method gets a "
+            "verdict there: a control that knows which taxa are null finds that they differ, by "
+            f"{span(broken['null_shift'], '{:.2f}')} standard errors. The fault is the "
+            f"simulation's.{remedy}"
+        )
+    elif results.settings.replicates >= FEWEST_REPLICATES and effects["null_shift"].notna().any():
+        yield "A control that knows the truth finds no difference that matters among the null taxa."
+    if len(without := summary.loc[summary["verdict"] == NO_NULL, "scenario"]):
+        yield (
+            f"Every tested taxon changes in {_naming(results, without)}, so no discovery can be "
+            "false, and the FDR gets no verdict there."
+        )
+
+
+def _signal(results: Results) -> Iterator[str]:
     if not results.has_effects:
-        return "X1 changes no taxon, so every discovery is false."
-    planted = results.effects[results.effects["requested"].notna()].set_index("scenario")
+        yield "X1 changes no taxon, so every discovery is false."
+        return
+    planted = results.effects[results.effects["requested"].notna()]
     seen = planted["realised"] > 2 * planted["realised_se"].fillna(0)
     seen |= planted["prevalence_change"] > 2 * planted["prevalence_change_se"].fillna(0)
+    # With no null taxon there is nothing to measure the effect against.
+    seen |= planted["realised"].isna() & (planted["share_tested"] > 0)
     if not seen.all():
-        names = in_words(results.grid)[planted.index[~seen]]
-        where = f" ({'; '.join(names[:3])})" if names.iloc[0] else ""
-        return (
-            f"Warning: in {counted(len(names), 'scenario')}{where} the tested taxa show no clear "
-            "trace of the requested effect, so the power there says little about the methods."
+        yield (
+            f"Warning: in {_naming(results, planted.loc[~seen, 'scenario'])} the tested taxa show "
+            "no clear trace of the requested effect, so the power there says little about the "
+            "methods."
         )
-    designs = {point.number: point.design.plain() for point in results.settings.grid}
-    on_abundance = [designs[number].get("effect_on") != "prevalence" for number in planted.index]
-    shares = (planted["realised_common"] / planted["requested"])[on_abundance].dropna()
-    if shares.empty:
-        return "The planted effects show in the data."
-    span = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (shares.min(), shares.max())))
-    return f"Common causal taxa show {span} of the requested effect."
+    designs = [results.settings.grid[number - 1].design.plain() for number in planted["scenario"]]
+    planted = planted[[design.get("effect_on") != "prevalence" for design in designs]]
+    parts = []
+    for group, which in (
+        ("common", f"in {COMMON:.0%} of the samples or more"),
+        ("rarer", "that are rarer, where zeros dilute it,"),
+    ):
+        shares = (planted[f"realised_{group}"] / planted[f"requested_{group}"]).dropna()
+        if len(shares):
+            count = span(planted[f"n_{group}"], "{:.1f}")
+            parts.append(f"the {count} {which} show {span(shares, '{:.0%}')}")
+    if parts:
+        yield (
+            f"Of the requested effect, among an average data set's causal taxa, {listed(parts)}. "
+            f"Another {span(planted['n_untested'], '{:.1f}')} fall under the prevalence filter."
+        )
 
 
 def _verdicts(results: Results) -> Iterator[str]:
-    total, where = len(results.summary) // len(results.methods), results.where()
-    cases = "scenarios" if len(results.settings.fdr) == 1 else "scenarios and levels"
-    everywhere = " in every scenario" * (total > 1)
-    controlling, open_cases = [], []
-    inflated = []
-    for name, rows in results.summary.groupby("method", sort=False):
-        label, verdicts = results.label(str(name)), rows["verdict"]
-        if (verdicts == "controls").all():
-            controlling.append(label)
-        elif (verdicts == "inflated").any():
-            worst = rows.loc[rows.loc[verdicts == "inflated", "fdr"].idxmax()]
-            count = f" in {(verdicts == 'inflated').sum()} of {total} {cases}" * (total > 1)
-            place = f" ({where[worst.name]})" if total > 1 else ""
-            inflated.append(
-                f"{label} has an inflated FDR{count}, reaching "
-                f"{with_error(worst['fdr'], worst['fdr_se'])}{place}.{_handicaps(results, worst)}"
+    for name, rows in results.judged.groupby("method", sort=False):
+        who, verdicts = results.credited(str(name)), rows["verdict"]
+        if (verdicts == INFLATED).any():
+            yield f"{who} has an inflated FDR{_inflation(results, rows)}"
+        elif (verdicts == CONTROLS).all():
+            yield f"{who} controls the FDR{_control(results, rows)}"
+        elif (verdicts == UNDECIDED).any():
+            count, worst, place = _worst(results, rows, UNDECIDED, "fdr_high")
+            yield (
+                f"{who} is not shown to control the FDR{count}. It was "
+                f"{with_error(worst['fdr'], worst['fdr_se'])}{place}, and could be as high as "
+                f"{worst['fdr_high']:.2f}. More replicates would narrow this."
             )
-        elif (verdicts == "undecided").any():
-            undecided = (verdicts == "undecided").sum()
-            open_cases.append(label + f" ({undecided} of {total} {cases})" * (total > 1))
-    if controlling:
-        verb = "controls" if len(controlling) == 1 else "control"
-        yield f"{listed(controlling)} {verb} the FDR{everywhere}."
-    else:
-        yield f"No method is shown to control the FDR{' throughout' * (total > 1)}."
-    if open_cases:
-        yield f"Undecided, and never inflated: {listed(open_cases)}. More replicates would tell."
-    yield from inflated
 
 
-def _handicaps(results: Results, row: pd.Series) -> str:
-    """What the scenario asks that the method does not claim to give."""
-    method = results.methods[row["method"]]
-    design = results.settings.grid[row["scenario"] - 1].design.plain()
-    hidden = design.get("confounder") == "hidden"
-    confounded = bool(design.get("confounder_correlation"))
-    facts = {
-        " It tests relative abundance, which moves in unchanged taxa too.": (
-            method.null == "relative" and pd.notna(row["power"])
-        ),
-        " It treats a subject's visits as independent.": (
-            design.get("visits", 1) > 1 and not method.uses_subject
-        ),
-        " The confounder is hidden from every method there.": confounded and hidden,
-        " It cannot adjust for the confounder.": (
-            confounded and not hidden and not method.adjusts_for_covariates
-        ),
-    }
-    return "".join(fact for fact, holds in facts.items() if holds)
+def _worst(
+    results: Results, rows: pd.DataFrame, verdict: str, by: str
+) -> tuple[str, pd.Series, str]:
+    """How many of a method's rows have the verdict, the worst of them, and where that is."""
+    chosen = rows[rows["verdict"] == verdict]
+    worst, where = chosen.loc[chosen[by].idxmax()], results.where()
+    cases = "scenarios" if len(results.settings.fdr) == 1 else "scenarios and levels"
+    count = f" in {len(chosen)} of {len(rows)} {cases}" * (len(rows) > 1)
+    return count, worst, f" ({where[worst.name]})" * bool(where[worst.name])
 
 
-def _ranking(results: Results) -> Iterator[str]:
-    """By mean power, among the methods that control the FDR throughout."""
-    summary = results.summary
-    controls = (summary["verdict"] == "controls").groupby(summary["method"]).transform("all")
-    for level in results.settings.fdr:
-        at_level = np.isclose(summary["nominal_fdr"], level)
-        methods = summary[controls & at_level & summary["power"].notna()].groupby("method")
-        if not len(methods):
-            continue
-        power = methods["power"].mean().sort_values(ascending=False)
-        error = methods["power_se"].agg(lambda errors: np.linalg.norm(errors) / len(errors))
-        ranked = [f"{results.label(m)} {with_error(power[m], error[m])}" for m in power.index]
-        at = f" at an FDR of {level:g}" * (len(results.settings.fdr) > 1)
-        yield f"Mean power{at} of the methods that control the FDR: {listed(ranked)}."
+def _inflation(results: Results, rows: pd.DataFrame) -> str:
+    count, worst, place = _worst(results, rows, INFLATED, "fdr")
+    text = f"{count}, reaching {with_error(worst['fdr'], worst['fdr_se'])}{place}."
+    if rows["inflation_p"].min() * len(rows) > _INFLATION_LEVEL:
+        return f"{text} Among {len(rows)} verdicts, chance could explain that."
+    return " ".join([text, *causes.of(results, worst)])
+
+
+def _control(results: Results, rows: pd.DataFrame) -> str:
+    text = f"{' in every scenario with a verdict' * (len(rows) > 1)}"
+    if (rows["fdr"] > rows["nominal_fdr"]).any():
+        text += f", to within the tolerated {TOLERATED:g} times the level"
+    power = rows["power"].dropna()
+    if len(power) and power.max() < LEAST_POWER:
+        return f"{text}, but only by finding almost nothing."
+    return text + f", with a power of {span(power, '{:.2f}')}" * bool(len(power)) + "."
 
 
 def _failures(results: Results) -> Iterator[str]:
     datasets = counted(len(results.settings.grid) * results.settings.replicates, "data set")
     for name, rows in results.summary.groupby("method", sort=False):
         if failed := results.failed(str(name)):
-            blocked = rows.loc[rows["verdict"] == "too many failures", "scenario"].nunique()
+            blocked = rows.loc[rows["verdict"] == FAILED, "scenario"].nunique()
             outcome = f", which blocks its verdict in {counted(blocked, 'scenario')}"
             label = results.label(str(name))
             yield f"{label} failed on {failed:,} of {datasets}{outcome if blocked else ''}."
 
 
-def _untested(results: Results) -> Iterator[str]:
-    """A method that answers nothing controls the FDR, so the reader must be told."""
-    for name, shares in results.summary.groupby("method", sort=False)["untested"]:
-        if shares.max() >= _NOTABLY_UNTESTED:
+def _warnings(results: Results) -> Iterator[str]:
+    """What a verdict of control would hide."""
+    for name, rows in results.summary.groupby("method", sort=False):
+        label, up_to = results.label(str(name)), "up to " * (len(rows) > 1)
+        if (untested := rows["untested"].max()) >= _NOTABLY_UNTESTED:
             yield (
-                f"Warning: {results.label(str(name))} gave no p- or q-value for "
-                f"{'up to ' * (len(shares) > 1)}{shares.max():.0%} of the taxa. These are never "
-                "discoveries, which lowers its power and can flatter its FDR."
+                f"Warning: {label} gave no p- or q-value for {up_to}{untested:.0%} of the taxa. "
+                "These are never discoveries, which lowers its power and can flatter its FDR."
+            )
+        if (wrong := rows["wrong_sign"].max()) >= _NOTABLY_WRONG:
+            yield (
+                f"Warning: {label} found {up_to}{wrong:.0%} of the tested causal taxa with the "
+                "wrong sign. These count neither as power nor as false discoveries."
             )

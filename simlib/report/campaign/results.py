@@ -6,6 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
+from simlib.campaign.summary import BROKEN, NO_NULL
 from simlib.config.campaigns import CampaignSettings
 from simlib.config.methods import declared
 from simlib.da import Method
@@ -44,6 +45,11 @@ class Results:
             cells["nominal FDR"] = self.summary["nominal_fdr"].map(setting)
         return cells
 
+    @cached_property
+    def judged(self) -> pd.DataFrame:
+        """The summary, without the scenarios in which no method can get a verdict."""
+        return self.summary[~self.summary["verdict"].isin([BROKEN, NO_NULL])]
+
     @property
     def has_effects(self) -> bool:
         return bool(self.effects["requested"].notna().any())
@@ -55,6 +61,11 @@ class Results:
 
     def label(self, method: str) -> str:
         return self.methods[method].label
+
+    def credited(self, method: str) -> str:
+        """Its label, and whose program it stands for."""
+        follows = self.methods[method].follows
+        return self.label(method) + f" (our rewrite of {follows})" * bool(follows)
 
     def where(self, leaving_out: Sequence[str] = ()) -> pd.Series:
         """For each row of the summary, words such as "n_samples = 100, effect = 2"."""

@@ -4,11 +4,16 @@ import math
 from collections.abc import Iterator
 
 import pandas as pd
+from scipy.special import chdtrc, ndtri
 
+from simlib.campaign.summary import CONTROLS, INFLATED
 from simlib.report.campaign import figures
 from simlib.report.campaign.results import Results
 from simlib.report.section import Item, Table
-from simlib.report.words import counted, listed
+from simlib.report.words import NOTHING, counted, listed
+
+_LEVEL = 0.05
+_SCORES = {"fdr": "The FDR", "power": "Power"}
 
 
 def _yardstick(results: Results) -> str | None:
@@ -30,36 +35,41 @@ def _side_by_side(results: Results, column: str) -> pd.DataFrame:
     return wide[long["simulator"].unique()].rename_axis(columns=None)
 
 
-def _changed(results: Results) -> tuple[pd.DataFrame, pd.Series]:
-    """The verdicts that differ between simulators, and which of them are reversed."""
-    verdicts = _side_by_side(results, "verdict")
-    changed = verdicts[verdicts.nunique(axis=1) > 1]
-    return changed, (changed == "controls").any(axis=1) & (changed == "inflated").any(axis=1)
+def difference_p(results: Results, score: str) -> pd.Series:
+    """By method and scenario, Cochran's test that the simulators agree, corrected by Bonferroni.
+
+    Errors come from the intervals, since a score that was always 0 or 1 shows no variance.
+    """
+    means, low, high = (_side_by_side(results, score + end) for end in ("", "_low", "_high"))
+    weights = (2 * ndtri(0.975) / (high - low)) ** 2
+    pooled = (weights * means).sum(axis=1) / weights.sum(axis=1)
+    spread = (weights * means.sub(pooled, axis=0) ** 2).sum(axis=1)
+    compared = means.notna().sum(axis=1)
+    p = chdtrc(compared - 1, spread)[compared > 1]
+    return (p * len(p)).clip(upper=1)
 
 
 def _gaps(results: Results, yardstick: str) -> pd.DataFrame:
     gaps: dict[str, pd.Series] = {}
-    for score in ("fdr", "power"):
+    for score in _SCORES:
         wide = _side_by_side(results, score)
         difference = wide.drop(columns=yardstick).sub(wide[yardstick], axis=0)
         gaps |= {score: difference.abs().mean(), f"{score}_signed": difference.mean()}
     return pd.DataFrame(gaps)
 
 
+def _reversed(verdicts: pd.DataFrame) -> pd.Series:
+    return (verdicts == CONTROLS).any(axis=1) & (verdicts == INFLATED).any(axis=1)
+
+
 def findings(results: Results) -> Iterator[str]:
     if "simulator" not in results.grid:
         return
-    changed, reversed_ = _changed(results)
-    total = len(results.summary) // len(results.settings.simulator)
-    methods = changed.index.get_level_values("Method")[reversed_].unique()
-    sentence = f"The simulators agree on {total - len(changed)} of {counted(total, 'verdict')}."
-    if reversed_.any():
-        sentence += (
-            f" In {reversed_.sum()}, one shows control and another inflation: {listed(methods)}."
-        )
-    elif len(changed):
-        sentence += " None is reversed, so the differences may be Monte Carlo error."
-    yield sentence
+    for score in _SCORES:
+        yield from _difference(results, score)
+    if (reversed_ := _reversed(_side_by_side(results, "verdict"))).any():
+        methods = reversed_.index.get_level_values("Method")[reversed_].unique()
+        yield f"One simulator shows control where another shows inflation for {listed(methods)}."
     if (yardstick := _yardstick(results)) is None:
         return
     if len(gaps := _gaps(results, yardstick)["fdr"].dropna().sort_values()):
@@ -67,6 +77,23 @@ def findings(results: Results) -> Iterator[str]:
         chance = _distance_by_chance(results, yardstick)
         floor = f" Monte Carlo error alone would give about {chance:.2f}." * bool(chance > 0)
         yield f"Mean distance of the FDR from that on real samples with implants: {ordered}.{floor}"
+
+
+def _difference(results: Results, score: str) -> Iterator[str]:
+    if (p := difference_p(results, score)).empty:
+        return
+    name, comparisons = _SCORES[score], counted(len(p), "comparison")
+    if not (p <= _LEVEL).any():
+        yield f"{name} shows no significant difference between the simulators in {comparisons}."
+        return
+    means = _side_by_side(results, score).loc[p.index[p <= _LEVEL]]
+    method, scenario = cell = (means.max(axis=1) - means.min(axis=1)).idxmax()
+    ends = means.loc[cell].dropna().sort_values().iloc[[0, -1]]
+    yield (
+        f"{name} differs between the simulators, beyond Monte Carlo error, in {len(means)} of "
+        f"{comparisons}. It differs most for {method}{f' ({scenario})' * (scenario != 'all')}: "
+        f"{listed(f'{mean:.2f} under {simulator}' for simulator, mean in ends.items())}."
+    )
 
 
 def _distance_by_chance(results: Results, yardstick: str) -> float:
@@ -90,13 +117,19 @@ def comparison(results: Results) -> Iterator[Item]:
             "A positive difference means that the simulator gives higher figures.",
             gaps.map("{:.2f}".format, na_action="ignore").reset_index(names="Simulator"),
         )
-    changed, reversed_ = _changed(results)
-    if len(changed):
-        cells = changed.assign(Reversed=reversed_.map({True: "yes", False: "no"}))
+    verdicts = _side_by_side(results, "verdict")
+    p = difference_p(results, "fdr").reindex(verdicts.index)
+    if (shown := (verdicts.nunique(axis=1) > 1) | (p <= _LEVEL)).any():
+        cells = verdicts.assign(p=p, Reversed=_reversed(verdicts).map({True: "yes", False: "no"}))
+        cells = cells[shown].sort_values("p", kind="stable")
         yield Table(
-            "Verdicts that change with the simulator",
-            "A verdict is reversed when one simulator shows control and another inflation. A "
-            "change to or from undecided may be Monte Carlo error.",
-            cells.sort_values("Reversed", ascending=False, kind="stable").reset_index(),
+            "Verdicts and FDRs that change with the simulator",
+            "p tests whether the FDRs differ, corrected for the number of comparisons. A verdict "
+            "is reversed when one simulator shows control and another inflation.",
+            cells.assign(p=cells["p"].map(_p_value)).reset_index(),
             folded=len(cells) > 24,
         )
+
+
+def _p_value(p: float) -> str:
+    return NOTHING if math.isnan(p) else "under 0.001" if p < 0.001 else f"{p:.2g}"

@@ -2,19 +2,35 @@
 
 import pandas as pd
 
+from simlib.campaign import control as control_rule
 from simlib.campaign.realised import COMMON
 from simlib.campaign.scores import ALPHA
-from simlib.campaign.summary import MOST_FAILURES, TOLERATED
+from simlib.campaign.summary import (
+    CONTROLS,
+    FEWEST_REPLICATES,
+    INFLATED,
+    LEAST_POWER,
+    MOST_FAILURES,
+    TOLERATED,
+    UNDECIDED,
+)
+from simlib.da import METHODS, Method
 from simlib.report.campaign.results import Results, in_words
 from simlib.report.section import Table
 from simlib.report.words import NOTHING, with_error
 
-NULLS = {"absolute": "absolute abundance", "relative": "relative abundance", "unstated": "unstated"}
 VERDICT_RULE = (
     "A method is inflated when the 95% interval of its FDR lies above the nominal level. "
     f"Otherwise it controls the FDR when the interval ends at or below {TOLERATED:g} times that "
-    f"level, and is undecided when it does not. Over {MOST_FAILURES:.0%} of failed data sets "
-    "block a verdict."
+    f"level, and is undecided when it does not, or with under {FEWEST_REPLICATES} data sets. There "
+    "is no verdict where the truth is broken, where no taxon is null, or when over "
+    f"{MOST_FAILURES:.0%} of the data sets failed."
+)
+CONTROL_RULE = (
+    "A control that knows the truth divides each null taxon's count by the null taxa's sum, and "
+    f"takes its slope on X1 in up to {control_rule.MOST_DATASETS} data sets. The truth is broken "
+    f"if the mean slopes lie over {control_rule.TOLERATED_SHIFT} standard errors of one data set "
+    f"from zero (root mean square over taxa), with p ≤ {control_rule.LEVEL} by flipping signs."
 )
 _MOST_ROWS = 1000
 
@@ -33,20 +49,32 @@ def _by_cell(results: Results, title: str, caption: str, columns: dict[str, obje
 def methods(results: Results) -> Table:
     rows = []
     for name, summary in results.summary.groupby("method", sort=False):
-        verdicts, worst = summary["verdict"], summary.nlargest(1, "fdr")
+        method, verdicts = results.methods[str(name)], summary["verdict"]
+        judged = results.judged[results.judged["method"] == name]
+        counts = {v.capitalize(): (verdicts == v).sum() for v in (CONTROLS, UNDECIDED, INFLATED)}
         rows.append(
             {
-                "Method": results.label(str(name)),
-                "Null that it tests": NULLS[results.methods[str(name)].null],
-                **{v.capitalize(): (verdicts == v).sum() for v in ("controls", "undecided")},
-                "Inflated": (verdicts == "inflated").sum(),
-                "No verdict": (verdicts == "too many failures").sum(),
-                "Highest FDR": "".join(_means(worst, "fdr")) or NOTHING,
+                "Method": method.label,
+                **counts,
+                "No verdict": len(verdicts) - sum(counts.values()),
+                "Highest FDR": "".join(_means(judged.nlargest(1, "fdr"), "fdr")) or NOTHING,
                 "Failed data sets": results.failed(str(name)),
+                "What was run": _provenance(method),
             }
         )
     caption = f"The number of scenarios with each verdict. {VERDICT_RULE}"
     return Table("Verdicts by method", caption, pd.DataFrame(rows))
+
+
+def _provenance(method: Method) -> str:
+    origin = "A textbook method." if method.name in METHODS else "Your own method."
+    sentences = [
+        f"Our rewrite of {method.follows}." if method.follows else origin,
+        method.departures,
+        f"It tests {method.null} abundance." * (method.null != "unstated"),
+        "It ignores covariates." * (method.adjusts_for_covariates is False),
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def verdicts(results: Results) -> Table:
@@ -55,9 +83,10 @@ def verdicts(results: Results) -> Table:
     return _by_cell(
         results,
         "Verdicts by scenario",
-        "Means ± Monte Carlo standard errors. Only methods that control the FDR in a scenario are "
-        "ranked by power there.",
+        "Means ± Monte Carlo standard errors. Only methods that control the FDR in a scenario, "
+        f"with a power of {LEAST_POWER} or more, are ranked there.",
         {
+            "Rewrite of": [results.methods[name].follows or NOTHING for name in summary["method"]],
             "Null": summary["null_hypothesis"],
             "FDR": _means(summary, "fdr"),
             "95% interval": [
@@ -76,14 +105,16 @@ def further_scores(results: Results) -> Table:
     return _by_cell(
         results,
         "Further scores",
-        f"Type I error is the share of null taxa with p ≤ {ALPHA}. Overall power counts the causal "
-        "taxa that the filter removed as missed. Bias is in natural logs, and negative when a "
-        "method understates the requested effect.",
+        f"Type I error is the share of null taxa with p ≤ {ALPHA}. Overall power counts the "
+        "causal taxa that the filter removed as missed. Wrong sign is the share of the tested "
+        "causal taxa found in the wrong direction, which is no part of power. Bias is in natural "
+        "logs, and negative when a method understates the requested effect.",
         {
             "Any false discovery": _means(summary, "any_false"),
             "Type I error": _means(summary, "type1_error", 3),
             "Area under precision-recall": _means(summary, "auprc"),
             "Overall power": _means(summary, "power_all"),
+            "Wrong sign": _means(summary, "wrong_sign", 3),
             "Bias": _means(summary, "bias"),
         },
     )
@@ -107,22 +138,44 @@ def failures(results: Results) -> Table:
     )
 
 
+def _scenarios(results: Results, effects: pd.DataFrame) -> list[str]:
+    return list(in_words(results.grid)[effects["scenario"]].replace("", "all"))
+
+
+def control(results: Results) -> Table:
+    effects = results.effects.head(_MOST_ROWS)
+    untold = effects["null_shift"].isna() | (results.settings.replicates < FEWEST_REPLICATES)
+    cells = {
+        "Shift of the null taxa": effects["null_shift"].map("{:.2f}".format, na_action="ignore"),
+        "p": effects["null_shift_p"].map("{:.2g}".format, na_action="ignore"),
+        "Truth": effects["truth_broken"]
+        .map({True: "broken", False: "holds"})
+        .mask(untold & ~effects["truth_broken"], "not checked"),
+    }
+    table = pd.DataFrame({"Scenario": _scenarios(results, effects)} | cells).fillna(NOTHING)
+    return Table("Are the null taxa null?", CONTROL_RULE, table, folded=len(table) > 12)
+
+
 def realised(results: Results) -> Table:
     effects = results.effects[results.effects["requested"].notna()].head(_MOST_ROWS)
     cells = {
-        "Scenario": in_words(results.grid)[effects["scenario"]].replace("", "all").to_numpy(),
+        "Scenario": _scenarios(results, effects),
         "Requested": [f"{size:.2f}" for size in effects["requested"]],
-        "Realised, common taxa": _means(effects, "realised_common"),
+        "Common taxa": effects["n_common"].map("{:.1f}".format).to_numpy(),
+        "Realised, common": _means(effects, "realised_common"),
+        "Rarer taxa": effects["n_rarer"].map("{:.1f}".format).to_numpy(),
+        "Realised, rarer": _means(effects, "realised_rarer"),
         "Realised, all tested": _means(effects, "realised"),
         "Change in prevalence": _means(effects, "prevalence_change", 3),
         "Share that pass the filter": _means(effects, "share_tested"),
     }
     return Table(
         "Requested and realised effects",
-        "Means over the causal taxa, positive in the requested direction. The realised effect is "
-        "the change, per unit of X1, in the log of a taxon's count over the summed counts of the "
-        f"null taxa. It should be near the requested one for common taxa (in {COMMON:.0%} of "
-        "samples or more). In rarer taxa zeros dilute it, and part of the effect may show as a "
-        "change in prevalence. An effect on prevalence alone is requested in log odds.",
+        "Means over the causal taxa that pass the filter, with their number in a data set, "
+        "positive in the requested direction. The realised effect is the change, per unit of X1, "
+        "in the log of a taxon's count over the summed counts of the null taxa. It should be near "
+        f"the requested one for common taxa (in {COMMON:.0%} of samples or more). In rarer taxa "
+        "zeros dilute it, and part of the effect may show as a change in prevalence. An effect on "
+        "prevalence alone is requested in log odds.",
         pd.DataFrame(cells),
     )

@@ -47,6 +47,7 @@ def checks(question: Question, row: Row) -> str:
     verdict = {
         "controls": f"the method controls its FDR, to within the tolerated {limit}",
         "undecided": "too few studies to tell whether the method controls its FDR",
+        "no null taxon": "every taxon changes, so that says nothing of the method",
     }[row["verdict"]]
     return (
         f"{text} and the realised FDR {fdr}: {verdict}. At zero effect, the rate of studies with "

@@ -25,7 +25,6 @@ class Nonparametric(Midasim):
         "depths, richness is predicted and the taxa keep their probit levels. No sample is empty."
     )
     abundance_moves_prevalence = False
-    depth_moves_abundance = True  # the further taxa of a deep sample get ordinary proportions
     supports_richness = True
     per_taxon_fields = ("theta", "pool_sizes")
 

@@ -1,0 +1,51 @@
+"""Means over data sets, with their Monte Carlo errors."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import betainc, betaincinv
+
+from simlib.arrays import Floats
+
+
+def _present(values: ArrayLike) -> Floats:
+    numbers = np.asarray(values, dtype=float)
+    return numbers[~np.isnan(numbers)]
+
+
+def mean_and_error(name: str, values: ArrayLike) -> dict[str, float]:
+    """`name` and `name_se`, over the values that are not missing."""
+    numbers = _present(values)
+    count = len(numbers)
+    return {
+        name: numbers.mean() if count else np.nan,
+        f"{name}_se": numbers.std(ddof=1) / np.sqrt(count) if count > 1 else np.nan,
+    }
+
+
+def share_interval(values: ArrayLike) -> tuple[float, float]:
+    """A 95% interval for the mean of values between 0 and 1, however skewed.
+
+    It is Gaffke's: each end allows for one more data set, at that extreme. For values that are all
+    0 or 1 it is Clopper and Pearson's, and with many values it tends to Student's.
+    """
+    shares = _present(values)
+    if not len(shares):
+        return np.nan, np.nan
+    low, high = (
+        betaincinv(*_beta(side), 0.025) if side.any() else 0.0 for side in (shares, 1 - shares)
+    )
+    return low, 1 - high
+
+
+def chance_at_most(values: ArrayLike, level: float) -> float:
+    """The one-sided p-value of that interval, against a mean of at most `level`."""
+    shares = _present(values)
+    return betainc(*_beta(shares), level) if shares.any() else 1.0
+
+
+def _beta(shares: Floats) -> tuple[float, float]:
+    """The beta law with the moments of a mean of `shares` and a 0, under flat Dirichlet weights."""
+    padded = np.append(shares, 0)
+    mean = padded.mean()
+    size = mean * (1 - mean) * (len(padded) + 1) / padded.var() - 1
+    return mean * size, (1 - mean) * size

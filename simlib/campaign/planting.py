@@ -1,0 +1,56 @@
+"""Turn a layout into counts: by editing a simulator's finished samples, or in its own way."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from simlib.arrays import Floats, Ints
+from simlib.campaign.layout import Layout
+from simlib.simulators import Model
+from simlib.simulators.editing import resequence, shift_presence
+
+Planting = Literal["implant", "simulator"]
+
+
+def planted_counts(
+    model: Model, layout: Layout, planting: Planting, rng: np.random.Generator
+) -> pd.DataFrame:
+    if planting == "simulator":
+        effects = {
+            "log_fold_change": layout.log_fold_change,
+            "presence_log_odds": layout.presence_log_odds,
+        }
+        return _simulated(model, layout, layout.depth_factors, rng, **effects)
+
+    # The simulator learns nothing of the groups, so it cannot make null taxa differ between them.
+    deepest = np.max(layout.depth_factors)
+    table = _simulated(model, layout, deepest, rng)
+    counts = table.to_numpy()
+    depths = _whole(counts.sum(axis=1) * (layout.depth_factors / deepest))
+    if layout.presence_log_odds is not None:
+        donors = model.simulate(seed=rng).to_numpy()
+        counts = shift_presence(counts, layout.presence_log_odds, donors, rng)
+    counts = resequence(counts, layout.log_fold_change, depths, rng)
+    return pd.DataFrame(counts, index=table.index, columns=table.columns, copy=False)
+
+
+def _simulated(
+    model: Model,
+    layout: Layout,
+    depth_factors: Floats | float,
+    rng: np.random.Generator,
+    **effects: Floats | None,
+) -> pd.DataFrame:
+    return model.simulate(
+        len(layout.metadata),
+        library_sizes=None if layout.depths is None else _whole(layout.depths * depth_factors),
+        subjects=layout.subjects,
+        subject_correlation=layout.subject_correlation,
+        seed=rng,
+        **effects,  # type: ignore[arg-type]
+    )
+
+
+def _whole(depths: Floats) -> Ints:
+    return np.maximum(1, np.rint(depths)).astype(np.int64)

@@ -1,0 +1,98 @@
+"""Null taxa are null under every simulator and design, and the control shows it when not."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import simlib
+from simlib.campaign import Scenario, draw_dataset
+from simlib.campaign.control import check_truth, null_slopes
+from simlib.campaign.dataset import replicates_of
+from simlib.simulators import SIMULATORS
+
+HARD = {
+    "depth": {"effect": 0, "depth_ratio": 3},
+    "large effects": {"effect": 3, "n_causal": 15, "bias_sd": 1},
+    "collapse": {"effect": -3, "pool": 15, "case_share": 0.25, "depth": 2000, "depth_ratio": 0.5},
+    "presence": {"effect": 2, "effect_on": "prevalence", "taxa": {"t25": 1, "t30": -1}},
+    "continuous": {"variable": "continuous", "depth_ratio": 1.5, "confounder_correlation": 0.5},
+}
+
+
+@pytest.fixture(scope="module")
+def fitted(table):
+    return cache(lambda name: simlib.fit(table, name))
+
+
+def checked(model, design, count=20, edit=lambda dataset: dataset):
+    block = replicates_of(model, design, range(1, count + 1), 1)
+    slopes = (null_slopes(edit(one.dataset)).assign(replicate=one.number) for one in block)
+    return check_truth(pd.concat(slopes))
+
+
+@pytest.mark.parametrize("simulator", list(SIMULATORS))
+def test_null_taxa_are_null_under_every_simulator_and_design(fitted, simulator, any_design):
+    for name, settings in HARD.items():
+        if any_design().plain().get("confounder") == "none":
+            settings = settings | {"confounder_correlation": 0}
+        case = fitted(simulator), any_design(n_samples=80, **settings)
+        # Chance flags one in 200 of these many cases, until there are more data sets.
+        assert not (checked(*case, 30)["truth_broken"] and checked(*case, 200)["truth_broken"]), (
+            name
+        )
+
+
+@pytest.mark.parametrize("simulator", list(SIMULATORS))
+def test_the_control_sees_one_changed_taxon_that_passes_for_null(fitted, simulator):
+    def leak(dataset):
+        return replace(dataset, truth=dataset.truth.assign(causal=False))
+
+    design = Scenario(n_samples=80, n_causal=1, pool=1, confounder="none")
+    assert checked(fitted(simulator), design, edit=leak)["truth_broken"]
+
+
+@pytest.mark.parametrize("simulator", ["midasim", "midasim-parametric"])
+@pytest.mark.parametrize(
+    "settings", [{"effect": 0, "depth_ratio": 3}, {"effect": 3, "n_causal": 40}], ids=str
+)
+@pytest.mark.parametrize("template", ["demo", "ibd"])
+def test_midasims_own_planting_breaks_the_truth(request, template, simulator, settings):
+    demo = simlib.snakefile().parent / "config/demo/table.tsv"
+    table = request.getfixturevalue("ibd") if template == "ibd" else simlib.read_table(demo)
+    model = simlib.fit(table, simulator)
+    slight = (template, simulator, settings["effect"]) == ("demo", "midasim", 0)
+    for planting in ("simulator", "implant"):
+        design = Scenario(n_samples=200, planting=planting, **settings)
+        control = checked(model, design, 200 if slight else 10)
+        assert control["truth_broken"] == (planting == "simulator"), control
+
+
+def test_the_shift_is_in_standard_errors_and_the_design_effect_is_a_ratio_of_variances():
+    rng = np.random.default_rng(1)
+    slopes = pd.DataFrame({"replicate": np.repeat(range(200), 50), "taxon": [*range(50)] * 200})
+    slopes = slopes.assign(slope=3 * rng.normal(0.4, 2**0.5, 10_000), variance=9.0, tested=True)
+    control = check_truth(slopes)
+    assert control["null_shift"] == pytest.approx(0.4, abs=0.03)
+    assert control["design_effect"] == pytest.approx(2, abs=0.1)
+    assert control["truth_broken"]
+    assert not check_truth(slopes.assign(slope=slopes["slope"] - 1.14))["truth_broken"]
+
+
+def test_visits_show_in_the_design_effect_and_break_nothing(fitted):
+    model = fitted("midasim-parametric")
+    apart, together = (checked(model, Scenario(visits=visits), 60) for visits in (1, 5))
+    assert apart["design_effect"] == pytest.approx(1, abs=0.15)
+    assert together["design_effect"] > 1.5
+    assert not together["truth_broken"]
+
+
+def test_no_null_taxon_leaves_nothing_to_check(fitted):
+    model = fitted("dirichlet-multinomial")
+    design = Scenario(n_causal=50, pool="all", confounder="none")
+    assert draw_dataset(model, design, 1).truth["causal"].all()
+    control = checked(model, design, 3)
+    assert not control["truth_broken"]
+    assert np.isnan(control["null_shift"])
