@@ -11,9 +11,10 @@ import pandas as pd
 
 from simlib.campaign.dataset import Dataset
 
-MOST_DATASETS = 200  # with these, chance no longer reaches the tolerated shift
-TOLERATED_SHIFT = 0.07  # standard errors of one data set
-LEVEL = 0.005
+MOST_DATASETS = 200  # with these, chance no longer reaches the smaller shift
+# The truth is broken beyond either shift, in standard errors of one data set, at its p-value.
+# The second lets a handful of data sets show a gross fault.
+LIMITS = ((0.07, 0.005), (0.3, 0.025))
 _FLIPS = 1999
 
 
@@ -54,7 +55,7 @@ def check_truth(slopes: pd.DataFrame) -> dict[str, Any]:
         flipped = np.einsum("ij,ij->i", signs @ products, signs)
         p = (1 + np.sum(flipped >= products.sum() - 1e-9)) / (1 + _FLIPS)
     return {
-        "truth_broken": bool(shift > TOLERATED_SHIFT and p <= LEVEL),
+        "truth_broken": any(shift > most and p <= level for most, level in LIMITS),
         "null_shift": shift,
         "null_shift_p": p,
         "design_effect": z.var().mean(),

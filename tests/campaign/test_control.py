@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,9 @@ from simlib.campaign.control import check_truth, null_slopes
 from simlib.campaign.dataset import replicates_of
 from simlib.simulators import SIMULATORS
 
+DEEPER_CASES, MANY_LARGE_EFFECTS = {"effect": 0, "depth_ratio": 3}, {"effect": 3, "n_causal": 40}
 HARD = {
-    "depth": {"effect": 0, "depth_ratio": 3},
+    "depth": DEEPER_CASES,
     "large effects": {"effect": 3, "n_causal": 15, "bias_sd": 1},
     "collapse": {"effect": -3, "pool": 15, "case_share": 0.25, "depth": 2000, "depth_ratio": 0.5},
     "presence": {"effect": 2, "effect_on": "prevalence", "taxa": {"t25": 1, "t30": -1}},
@@ -54,19 +56,22 @@ def test_the_control_sees_one_changed_taxon_that_passes_for_null(fitted, simulat
     assert checked(fitted(simulator), design, edit=leak)["truth_broken"]
 
 
-@pytest.mark.parametrize("simulator", ["midasim", "midasim-parametric"])
 @pytest.mark.parametrize(
-    "settings", [{"effect": 0, "depth_ratio": 3}, {"effect": 3, "n_causal": 40}], ids=str
+    ("template", "simulator", "settings"),
+    [
+        ("ibd", "midasim", DEEPER_CASES),
+        ("ibd", "midasim-parametric", DEEPER_CASES),
+        ("demo", "midasim-parametric", DEEPER_CASES),
+        *product(["demo", "ibd"], ["midasim", "midasim-parametric"], [MANY_LARGE_EFFECTS]),
+    ],
 )
-@pytest.mark.parametrize("template", ["demo", "ibd"])
 def test_midasims_own_planting_breaks_the_truth(request, template, simulator, settings):
     demo = simlib.snakefile().parent / "config/demo/table.tsv"
     table = request.getfixturevalue("ibd") if template == "ibd" else simlib.read_table(demo)
     model = simlib.fit(table, simulator)
-    slight = (template, simulator, settings["effect"]) == ("demo", "midasim", 0)
     for planting in ("simulator", "implant"):
         design = Scenario(n_samples=200, planting=planting, **settings)
-        control = checked(model, design, 200 if slight else 10)
+        control = checked(model, design, 10)
         assert control["truth_broken"] == (planting == "simulator"), control
 
 

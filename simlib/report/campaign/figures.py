@@ -183,7 +183,8 @@ def calibration(results: Results) -> Plate:
         f"{results.name}-calibration",
         "Calibration of p-values under the null",
         "Valid p-values follow the dashed line or lie below it; above it, a method rejects too "
-        f"often. Bars are one standard error. {source}{cut}",
+        "often. These are its plain p-values, before any further rule for a discovery. "
+        f"Bars are one standard error. {source}{cut}",
         figure,
         table,
     )

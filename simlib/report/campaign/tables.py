@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from simlib.campaign import control as control_rule
+from simlib.campaign.control import LIMITS, MOST_DATASETS
 from simlib.campaign.realised import COMMON
 from simlib.campaign.scores import ALPHA
 from simlib.campaign.summary import (
@@ -17,7 +17,7 @@ from simlib.campaign.summary import (
 from simlib.da import METHODS, Method
 from simlib.report.campaign.results import Results, in_words
 from simlib.report.section import Table
-from simlib.report.words import NOTHING, with_error
+from simlib.report.words import NOTHING, listed, with_error
 
 VERDICT_RULE = (
     "A method is inflated when the 95% interval of its FDR lies above the nominal level. "
@@ -28,9 +28,11 @@ VERDICT_RULE = (
 )
 CONTROL_RULE = (
     "A control that knows the truth divides each null taxon's count by the null taxa's sum, and "
-    f"takes its slope on X1 in up to {control_rule.MOST_DATASETS} data sets. The truth is broken "
-    f"if the mean slopes lie over {control_rule.TOLERATED_SHIFT} standard errors of one data set "
-    f"from zero (root mean square over taxa), with p ≤ {control_rule.LEVEL} by flipping signs."
+    f"takes its slope on X1 in up to {MOST_DATASETS} data sets. The shift is the root mean square "
+    "of the taxa's mean slopes, in standard errors of one data set, and p comes from flipping the "
+    "data sets' signs. The truth is broken at a shift "
+    + listed((f"over {shift} with p ≤ {level}" for shift, level in LIMITS), "or")
+    + "."
 )
 _MOST_ROWS = 1000
 
