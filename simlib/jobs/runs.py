@@ -21,6 +21,7 @@ from simlib.errors import InputError
 from simlib.jobs import WORK
 
 RUN_ID = "SIMLIB_RUN"
+_THIS_RUN = f"{os.urandom(8).hex()}@{socket.gethostname()}"
 _POLL = 0.5  # seconds
 _GRACE = 2  # seconds for a job to unwind
 interrupted = threading.Event()
@@ -40,7 +41,7 @@ def claim(root: Path, content: bytes) -> None:
         for old in killed:
             old.unlink()
         time.sleep(2 * _POLL)  # for its jobs to notice
-    own = tickets / f"{os.urandom(8).hex()}@{socket.gethostname()}"
+    own = tickets / _THIS_RUN
     os.environ[RUN_ID] = own.name
     ending = threading.Event()
 

@@ -1,7 +1,12 @@
+import shutil
 import subprocess
 import sys
 
 import pytest
+
+import simlib
+
+pytestmark = pytest.mark.slow
 
 SNAKEFILE = """
 import simlib
@@ -9,11 +14,14 @@ import simlib
 configfile: "config.yaml"
 
 module study:
-    snakefile: simlib.snakefile()
+    snakefile: SOURCE
     config: config
     prefix: "simulation"
 
 use rule * from study as study_*
+
+use rule fit_model from study as study_fit_model with:
+    message: "My own words"
 
 rule count_rows:
     default_target: True
@@ -21,12 +29,40 @@ rule count_rows:
     output: "rows.txt"
     shell: "wc -l <{input.summary} >{output}"
 """
+HANDLER = "onstart:\n    study.onstart()\n"
 
 
-@pytest.mark.slow
-def test_another_snakefile_uses_the_workflow_as_a_module(tmp_path, write_study, assert_undisturbed):
-    (write_study(tmp_path) / "Snakefile").write_text(SNAKEFILE)
-    subprocess.run([sys.executable, "-m", "snakemake", "-c2"], cwd=tmp_path, check=True)
-    assert (tmp_path / "rows.txt").read_text().strip() == "2"
+def committed(repository):
+    """A git repository with the workflow's files, and none of them left in its work tree."""
+    folders = ("workflow", "scripts", "envs")
+    for name in folders:
+        shutil.copytree(simlib.snakefile().with_name(name), repository / name)
+    shutil.copy(simlib.snakefile(), repository)
+    git = ["git", "-C", repository, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    for command in (["init"], ["add", "."], ["commit", "-m", "All"], ["tag", "v1"]):
+        subprocess.run([*git, *command], check=True)
+    subprocess.run([*git, "rm", "-r", "Snakefile", *folders], check=True)
+    return f"gitfile({str(repository)!r}, path='./Snakefile', tag='v1')"
+
+
+@pytest.mark.parametrize("source", ["package", "git"])
+def test_another_snakefile_uses_the_workflow_as_a_module(
+    tmp_path, write_study, assert_undisturbed, source
+):
+    where = committed(tmp_path / "repository") if source == "git" else "simlib.snakefile()"
+    handler = HANDLER if source == "git" else ""
+    (write_study(tmp_path) / "Snakefile").write_text(SNAKEFILE.replace("SOURCE", where) + handler)
+
+    def run():
+        command = [sys.executable, "-m", "snakemake", "-c2"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stderr
+
+    assert "My own words" in run()
+    summary = (tmp_path / "simulation/results/da/summary.tsv").read_text()
+    assert int((tmp_path / "rows.txt").read_text()) == summary.count("\n") > 1
     assert not (tmp_path / "results").exists()
+    assert (tmp_path / "simulation/results/work/lock").exists() == bool(handler)
     assert_undisturbed(tmp_path / "simulation")
+    assert "Nothing to be done" in run()
