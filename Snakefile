@@ -20,22 +20,22 @@ rule all:
 
 # There is no `configfile:`, since Snakemake would merge a user's file with it.
 plan = start.load(workflow, config, page=rules.all.input[0])
-work, needs = plan.work, Needs(plan.work)
+work, needs, here = plan.work, Needs(plan.work), start.source_folder(workflow.snakefile)
 
 
-report: "workflow/report/workflow.rst"
+report: f"{here}/workflow/report/workflow.rst"
 
 
-include: "workflow/rules/common.smk"
+include: f"{here}/workflow/rules/common.smk"
 
 
 # Each of these files has the rules of one section of the config.
 for section in plan.sections:
 
-    include: f"workflow/rules/{section}.smk"
+    include: f"{here}/workflow/rules/{section}.smk"
 
 
-include: "workflow/rules/report.smk"
+include: f"{here}/workflow/rules/report.smk"
 
 
 # A target for each stage, as in `simlib run config.yaml realism`.

@@ -171,7 +171,9 @@ def _listed(text: str) -> list[str]:
 
 def _write(name: str, settings: Any, seed: int, output: Path, **how: Any) -> None:
     from simlib.jobs.glv_folder import write_folder
+    from simlib.jobs.memory import check_glv
 
+    check_glv(settings.plain())
     for finding in write_folder(name, settings, seed, output, **how):
         typer.echo(finding)
     typer.echo(f"Tables and figures are in {output}")

@@ -41,6 +41,7 @@ def simulate(
     from simlib import io, simulators
     from simlib.io.limits import check_shape
     from simlib.io.write import check_writable, separator_for
+    from simlib.jobs import memory
 
     inputs = {path.resolve() for path in (table, metadata, taxonomy) if path}
     for path in filter(None, (output, save_model)):
@@ -64,11 +65,13 @@ def simulate(
         counts, ranks = loaded.counts, loaded.taxonomy
         if min_depth or min_samples:
             counts = io.filter_table(counts, min_depth=min_depth, min_samples=min_samples)
+        memory.check_fit(name, *counts.shape)
         model = simulators.fit(counts, name)
     if save_model is not None:
         model.save(save_model)
     if n_samples is not None and not streams:
         check_shape(n_samples, len(model.template.taxa))
+        memory.check_dataset(n_samples, len(model.template.taxa))
     seed = secrets.randbelow(10**9) if seed is None else seed
     io.write_chunks(_chunks(model, n_samples, seed), output, taxonomy=ranks)
     shape = f"{n_samples or len(model.template.depths):,} samples by {len(model.template.taxa):,}"

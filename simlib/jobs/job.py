@@ -53,8 +53,8 @@ def explained(error: Exception) -> str | None:
             return f"{DISK_FULL} ({error})"
         case MemoryError():
             return (
-                "There is not enough memory. Lower the number of samples, taxa or --cores, or on "
-                "a cluster raise --set-resources."
+                "There is not enough memory. Lower the number of samples, participants, taxa or "
+                "cores, or on a cluster ask for more with --set-resources."
             )
         case InputError() | OSError():
             return str(error)

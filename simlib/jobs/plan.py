@@ -10,7 +10,7 @@ import simlib
 from simlib.config.file import read_config
 from simlib.config.study import Study
 from simlib.errors import InputError
-from simlib.jobs import WORK, published
+from simlib.jobs import WORK, memory, published
 from simlib.jobs.campaigns import CampaignPlan
 from simlib.jobs.glv import GlvPlan
 from simlib.jobs.job import one_message
@@ -70,7 +70,10 @@ class Plan:
     def target(self, stage: str) -> list[str]:
         """A stage's files. With the stamps, each target also withdraws whatever is out of date."""
         everything = [file for files in self._targets.values() for file in files]
-        targets = {"all": everything, "models": self.work.planned("models", "model.npz")}
+        targets = {
+            "all": everything,
+            "models": [f"{folder}/model.npz" for folder in self.work.planned("models")],
+        }
         if not (files := (self._targets | targets).get(stage)):
             section = "realism or campaigns" if stage == "models" else stage
             sys.exit(f"Error: The config has no {section} section, which {stage!r} would run.")
@@ -88,6 +91,26 @@ class Plan:
         for part in self.parts.values():
             if not self.work.has(part.stamp):
                 part.check()
+
+    def check_memory(self) -> None:
+        """For jobs on this machine. Work that has been begun has found room, here or elsewhere."""
+        names = {file: name for name, file in self.templates.files.items()}
+
+        def shape(inputs: dict[str, Any]) -> tuple[int, int]:
+            if "model" in inputs:
+                return shape(self.work.job(Path(inputs["model"]).parent.name)[1])
+            prepared = self.templates.peek(names[inputs["template"]])
+            return prepared.counts.shape if prepared else (0, 0)
+
+        for spec, inputs in self.work.not_begun("models"):
+            memory.check_fit(spec["simulator"], *shape(inputs))
+        for spec, inputs in self.work.not_begun("trials"):
+            memory.check_dataset(spec["data"]["settings"]["n_samples"], shape(inputs)[1])
+        for spec, _ in self.work.not_begun("glv"):
+            memory.check_glv(spec["settings"])
+        for spec, inputs in self.work.not_begun("power"):
+            if inputs:
+                memory.check_dataset(spec["question"]["n_samples"] or 0, shape(inputs)[1])
 
 
 def open_plan(

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 from snakemake.exceptions import WorkflowError
 
+import simlib
 from simlib.config.file import read_config
 from simlib.errors import InputError
 from simlib.jobs import progress, runs
@@ -65,9 +66,16 @@ def _plan_of_the_run(root: Path, own: Path) -> Plan:
     return plan
 
 
+def source_folder(snakefile: str) -> str:
+    """Of the rules. Snakemake cannot follow relative paths from a `git+file:` URL to scripts."""
+    return str(simlib.snakefile().parent) if snakefile.startswith("git+file:") else "."
+
+
 def begin(workflow: Any, plan: Plan, logger: logging.Logger) -> None:
     work, is_local = plan.work, workflow.executor_plugin.common_settings.local_exec
     with one_message():
+        if is_local:
+            plan.check_memory()
         runs.claim(work.root, pickle.dumps((*plan.source, work.planned_blocks, plan.stamp)))
     if is_local:
         helper.load([*EVERY_RUN, *(REALISM if plan.realism else ())])

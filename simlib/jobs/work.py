@@ -97,10 +97,13 @@ class Work:
         self._folders[key] = f"{WORK}/{stage}/{key}"
         return self._folders[key]
 
-    def planned(self, stage: str, file: str) -> list[str]:
-        """That file in each of a stage's folders."""
-        folders = self._folders.values()
-        return [f"{folder}/{file}" for folder in folders if folder.startswith(f"{WORK}/{stage}/")]
+    def planned(self, stage: str) -> list[str]:
+        return [each for each in self._folders.values() if each.startswith(f"{WORK}/{stage}/")]
+
+    def not_begun(self, stage: str) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+        """The settings and the inputs of a stage's folders that hold nothing yet."""
+        empty = (each for each in self.planned(stage) if not any((self.root / each).glob("[!.]*")))
+        return [self.job(Path(folder).name) for folder in empty]
 
     def job(self, key: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The settings and the inputs of a planned folder."""

@@ -3,11 +3,8 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import suppress
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import psutil
 import pytest
@@ -198,17 +195,7 @@ def test_a_full_disk(start, small_disk, write_study, assert_undisturbed):
     assert_undisturbed(folder)
 
 
-@pytest.fixture
-def url(folder):
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
-    with HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def test_a_download_must_have_its_checksum(run, folder, url, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+def test_a_download_must_have_its_checksum(run, folder, url):
     right = hashlib.sha256((folder / "table.tsv").read_bytes()).hexdigest()
 
     def fetch(file, checksum, succeeds):

@@ -32,26 +32,29 @@ rule count_rows:
 HANDLER = "onstart:\n    study.onstart()\n"
 
 
-def committed(repository):
-    """A git repository with the workflow's files, and none of them left in its work tree."""
-    folders = ("workflow", "scripts", "envs")
-    for name in folders:
+@pytest.fixture
+def source(request, tmp_path, url):
+    """What follows `snakefile:`."""
+    if request.param == "package":
+        return "simlib.snakefile()"
+    repository = tmp_path / "repository"
+    for name in ("workflow", "scripts", "envs"):
         shutil.copytree(simlib.snakefile().with_name(name), repository / name)
     shutil.copy(simlib.snakefile(), repository)
+    if request.param == "url":
+        return repr(f"{url}/repository/workflow/Snakefile")
     git = ["git", "-C", repository, "-c", "user.name=A", "-c", "user.email=a@example.org"]
-    for command in (["init"], ["add", "."], ["commit", "-m", "All"], ["tag", "v1"]):
-        subprocess.run([*git, *command], check=True)
-    subprocess.run([*git, "rm", "-r", "Snakefile", *folders], check=True)
-    return f"gitfile({str(repository)!r}, path='./Snakefile', tag='v1')"
+    for command in ("init", "add .", "commit -m All", "tag v1", "rm Snakefile"):
+        subprocess.run([*git, *command.split()], check=True)
+    return f"gitfile({str(repository)!r}, path='Snakefile', tag='v1')"
 
 
-@pytest.mark.parametrize("source", ["package", "git"])
+@pytest.mark.parametrize("source", ["package", "git", "url"], indirect=True)
 def test_another_snakefile_uses_the_workflow_as_a_module(
     tmp_path, write_study, assert_undisturbed, source
 ):
-    where = committed(tmp_path / "repository") if source == "git" else "simlib.snakefile()"
-    handler = HANDLER if source == "git" else ""
-    (write_study(tmp_path) / "Snakefile").write_text(SNAKEFILE.replace("SOURCE", where) + handler)
+    handler = HANDLER if not source.startswith("simlib") else ""
+    (write_study(tmp_path) / "Snakefile").write_text(SNAKEFILE.replace("SOURCE", source) + handler)
 
     def run():
         command = [sys.executable, "-m", "snakemake", "-c2"]
