@@ -17,7 +17,7 @@ from benchmarks.tables import Rows, run_parts
 from simlib.campaign import Scenario, draw_dataset
 from simlib.simulators import SIMULATORS
 
-SEVEN = ["ancombc", "ancombc2", "ldm", "ldm-clr", "linda", "locom", "zinq"]
+SEVEN = ["ancombc", "ancombc2", "ldm", "ldm-clr", "linda-0.2", "locom", "zinq"]
 
 
 def start(templates: Path, folder: Path) -> Rows:

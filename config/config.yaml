@@ -16,12 +16,12 @@ realism:
   views: [tsne] # add umap if umap-learn is installed
 
 campaigns:
-  paper: # the design of the MIDASim paper, at a few of its settings
+  paper: # the design of the MIDASim paper, with the effects implanted
     template: demo
-    simulator: midasim-parametric
-    replicates: 100
+    simulator: local-copula
+    replicates: 200
     n_samples: 200
     n_causal: 10
-    effect: [0.5, 1, 2] # natural-log fold change; a list is an axis of the grid
+    effect: [1, 1.5] # natural-log fold change; a list is an axis of the grid
     fdr: 0.2
-    methods: [linda, ancombc, locom, wilcoxon]
+    methods: [linda, ancombc, ancombc2-ss, locom, wilcoxon]

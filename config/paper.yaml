@@ -30,10 +30,20 @@ campaigns:
   paper:
     template: ibd
     simulator: midasim-parametric
+    planting: simulator # as in the paper
     replicates: 500
     n_samples: [100, 200]
     n_causal: [10, 20]
     effect: [0.5, 1, 1.5, 2] # natural-log fold change
     pool: 100 # causal taxa come from the 100 most abundant
     fdr: 0.2
-    methods: [ancombc, ancombc2, ldm, ldm-clr, linda, locom, zinq]
+    # The paper's seven, in the versions of its time, and ANCOM-BC2 by its authors' present rule.
+    methods: [ancombc, ancombc2, ldm, ldm-clr, linda-0.2, locom, zinq, ancombc2-ss]
+  implanted: # its hardest scenarios again, with the default simulator and planting
+    template: ibd
+    replicates: 250
+    n_samples: 200
+    n_causal: 20
+    effect: [1, 2]
+    fdr: 0.2
+    methods: [ancombc, ancombc2, ldm, ldm-clr, linda-0.2, locom, zinq, ancombc2-ss, linda]

@@ -35,7 +35,7 @@ templates:
 campaigns:
   effects:
     template: {name}
-    simulator: midasim-parametric
+    simulator: local-copula
     replicates: 100 # data sets a scenario; raising it later computes only the new ones
     n_samples: [100] # over both groups; a list is an axis of the grid
     n_causal: {n_causal} # taxa that the variable X1 changes; 0 is the global null

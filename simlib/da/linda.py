@@ -106,7 +106,7 @@ METHOD = Method(
     "log",
     CITATION,
     follows="MicrobiomeStat 1.4",
-    departures=f"None in p or q. {_AS_SHIPPED}",
+    departures=f"Its p and q equal the package's. {_AS_SHIPPED}",
 )
 MIXED = Method(
     "linda-mixed",
@@ -130,7 +130,7 @@ FIRST_PACKAGE = Method(
     CITATION,
     follows="LinDA 0.2.0",
     departures=(
-        "None in p or q. Its successor in MicrobiomeStat winsorises, and does not impute zeros "
-        "when depth follows the design."
+        "Its p and q equal the package's. Its successor in MicrobiomeStat winsorises, and does "
+        "not impute zeros when depth follows the design."
     ),
 )

@@ -154,7 +154,7 @@ def test_a_broken_truth_blames_no_method():
 def test_a_verdict_names_what_the_method_follows():
     results = results_of(0.5, methods=["ancombc2", "wilcoxon", OWN])
     text = " ".join(findings.of(results, among_others=False))
-    assert "ANCOM-BC2 2.6.1 (our rewrite of ANCOMBC 2.6.1) has an inflated FDR" in text
+    assert "ANCOM-BC2 2.6.1, our rewrite of ANCOMBC 2.6.1, has an inflated FDR" in text
     paper, textbook, own = tables.methods(results).cells["What was run"]
     assert paper.startswith(f"Our rewrite of ANCOMBC 2.6.1. {declared('ancombc2').departures}")
     assert "rewrite" not in textbook + own
@@ -194,10 +194,8 @@ def test_a_scenario_without_the_inflation_is_pointed_out():
 
 def test_the_signal_is_reported_with_its_taxa_and_its_absence_is_a_warning():
     text = told(0.1, effect=[1, 2], realised=[0.8, 0.9])
-    assert (
-        "the 1.5 in 90% of the samples or more show 80% to 90% and the 6.0 that are rarer" in text
-    )
-    assert "show 50%. Another 2.5 fall under the prevalence filter." in text
+    assert "1.5 are in 90% of the samples or more, and show 80% to 90% of the requested" in text
+    assert "6.0 are rarer, and show 50%; 2.5 fall under the prevalence filter." in text
     assert "Warning: in 1 scenario (effect = 2)" in told(0.1, effect=[1, 2], realised=[0.9, 0])
     assert "X1 changes no taxon" in told(0.1, effect=0)
     assert "the requested effect" not in told(0.1, effect_on="prevalence")

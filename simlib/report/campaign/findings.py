@@ -82,19 +82,15 @@ def _signal(results: Results) -> Iterator[str]:
     designs = [results.settings.grid[number - 1].design.plain() for number in planted["scenario"]]
     planted = planted[[design.get("effect_on") != "prevalence" for design in designs]]
     parts = []
-    for group, which in (
-        ("common", f"in {COMMON:.0%} of the samples or more"),
-        ("rarer", "that are rarer, where zeros dilute it,"),
-    ):
+    for group, which in (("common", f"in {COMMON:.0%} of the samples or more"), ("rarer", "rarer")):
         shares = (planted[f"realised_{group}"] / planted[f"requested_{group}"]).dropna()
         if len(shares):
             count = span(planted[f"n_{group}"], "{:.1f}")
-            parts.append(f"the {count} {which} show {span(shares, '{:.0%}')}")
+            parts.append(f"{count} are {which}, and show {span(shares, '{:.0%}')}")
     if parts:
-        yield (
-            f"Of the requested effect, among an average data set's causal taxa, {listed(parts)}. "
-            f"Another {span(planted['n_untested'], '{:.1f}')} fall under the prevalence filter."
-        )
+        parts[0] += " of the requested effect"
+        parts.append(f"{span(planted['n_untested'], '{:.1f}')} fall under the prevalence filter")
+        yield f"Of an average data set's causal taxa, {'; '.join(parts)}."
 
 
 def _verdicts(results: Results) -> Iterator[str]:
@@ -133,7 +129,9 @@ def _inflation(results: Results, rows: pd.DataFrame) -> str:
 
 
 def _control(results: Results, rows: pd.DataFrame) -> str:
-    text = f"{' in every scenario with a verdict' * (len(rows) > 1)}"
+    text = " in every scenario" * (len(rows) > 1)
+    if len(results.judged) < len(results.summary):
+        text = " wherever there is a verdict"
     if (rows["fdr"] > rows["nominal_fdr"]).any():
         text += f", to within the tolerated {TOLERATED:g} times the level"
     power = rows["power"].dropna()

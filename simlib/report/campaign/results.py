@@ -65,7 +65,7 @@ class Results:
     def credited(self, method: str) -> str:
         """Its label, and whose program it stands for."""
         follows = self.methods[method].follows
-        return self.label(method) + f" (our rewrite of {follows})" * bool(follows)
+        return self.label(method) + f", our rewrite of {follows}," * bool(follows)
 
     def where(self, leaving_out: Sequence[str] = ()) -> pd.Series:
         """For each row of the summary, words such as "n_samples = 100, effect = 2"."""
