@@ -7,7 +7,9 @@ if TYPE_CHECKING:
 
 with job(snakemake, draws=True):
     from simlib.jobs.realism import write_section
+    from simlib.report.section import CORES
 
+    CORES.set(snakemake.threads)
     write_section(
         snakemake.params.settings,
         snakemake.input.blocks,

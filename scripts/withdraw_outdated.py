@@ -8,4 +8,6 @@ if TYPE_CHECKING:
     from snakemake.iocontainers import snakemake
 
 with job(snakemake):
-    withdraw_outdated(Path(snakemake.output[0]), snakemake.params.study)
+    stamp = snakemake.output[0]
+    withdraw_outdated([*snakemake.params.stamps, stamp], all_parts=True, demo=snakemake.params.demo)
+    Path(stamp).touch()

@@ -31,6 +31,7 @@ def run(context: typer.Context) -> None:
     from simlib.jobs import preload, runs, warm
 
     arguments = snakemake_arguments(context.args)
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
     os.environ.pop(runs.RUN_ID, None)
     if _may_have_work(arguments):
         warm.helper.load(preload.EVERY_RUN)  # while Snakemake starts

@@ -9,7 +9,6 @@ import hashlib
 import re
 import sys
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from simlib import snakefile
@@ -100,6 +99,8 @@ def _is_report(module: str) -> bool:
 
 @cache
 def _version(library: str) -> str | None:
+    from importlib.metadata import PackageNotFoundError, version
+
     try:
         return version(_DISTRIBUTIONS.get(library, library))
     except PackageNotFoundError:

@@ -12,7 +12,7 @@ from typing import Any
 from simlib.errors import InputError
 from simlib.jobs import WORK, runs, warm
 from simlib.jobs.code import forbid_the_report
-from simlib.jobs.published import Part
+from simlib.jobs.published import withdraw_outdated
 
 DISK_FULL = "The disk is full. Free some space, and the same command carries on."
 
@@ -26,12 +26,12 @@ def job(snakemake: Any, *, draws: bool = False) -> Iterator[None]:
     log, start = Path(snakemake.log[0]), time.perf_counter()
     stamp = snakemake.input.get("stamp")
     try:
-        if snakemake.threads == 1:
+        if draws or snakemake.threads == 1:  # the helper's linear algebra has one thread
             warm.hand_over()
         runs.stop_with_the_run(Path(str(log).rpartition(WORK)[0]))
         if not draws:
             forbid_the_report()
-        with Part.of(stamp).writing(snakemake.output) if stamp else nullcontext():
+        with withdraw_outdated([stamp]).writing(snakemake.output) if stamp else nullcontext():
             yield
     except KeyboardInterrupt:
         sys.exit(1)

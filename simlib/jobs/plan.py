@@ -27,7 +27,7 @@ class Plan:
     def __init__(
         self, study: Study, root: Path, *, cores: int = 1, blocks: Blocks | None = None
     ) -> None:
-        self.study = study
+        self.study, self.cores = study, cores
         self.work = work = Work(root, blocks)
         self.templates = templates = TemplatePlan(work, study.templates)
         self.realism: Any = None

@@ -6,13 +6,17 @@ EVERY_RUN = [
     "simlib.jobs.job",
     "simlib.jobs.templates",
     "pyarrow.parquet",
+    "pyarrow.dataset",
+    "scipy.optimize",
     "simlib.jobs.trials",
     "simlib.jobs.campaign_tables",
+    "numba",
+    "matplotlib",
     "matplotlib.figure",
     "simlib.jobs.sections",
-    "simlib.report.page",
     "matplotlib.backends.backend_agg",
     "matplotlib.backends.backend_pdf",
     "fontTools.subset",
+    "simlib.report.page",
 ]
-REALISM = ["numba", "simlib.jobs.realism", "sklearn.ensemble", "simlib.report.realism"]
+REALISM = ["simlib.jobs.realism", "sklearn.ensemble", "sklearn.manifold"]

@@ -12,7 +12,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from simlib.errors import InputError, some
 
@@ -26,10 +26,6 @@ class Part:
         self._file = results / _LISTINGS / f"{name}.json"
         self.listing = json.loads(self._file.read_bytes()) if self._file.exists() else {"files": []}
 
-    @classmethod
-    def of(cls, stamp: str) -> Self:
-        return cls(Path(stamp).parents[3], Path(stamp).parent.name)
-
     def record(self, files: Iterable[str], **more: Any) -> None:
         self.listing |= {"files": sorted(files)} | more
         partial = self._file.with_suffix(".new")
@@ -37,8 +33,7 @@ class Part:
         partial.replace(self._file)
 
     def withdraw(self) -> None:
-        for stamp in self.results.glob(f"work/current/{self.name}/*"):
-            stamp.unlink()
+        Path(self.results, "work/current", self.name, self.listing["key"]).unlink(missing_ok=True)
         _remove(self.results, self.listing["files"])
         self._file.unlink(missing_ok=True)
 
@@ -51,7 +46,6 @@ class Part:
         staged = outputs.get("staged")
         declared = {str(Path(file).relative_to(self.results)) for file in outputs if file != staged}
         earlier = set(self.listing["files"])
-        self._file.parent.mkdir(exist_ok=True)
         self.record(earlier | declared)
         yield
         if staged is None:
@@ -110,27 +104,24 @@ def check_demo_may_replace(results: Path) -> None:
         )
 
 
-def withdraw_outdated(stamp: Path, study: dict[str, Any] | None) -> None:
-    """Make a stamp. Before, remove its part's files unless they have its key.
+def withdraw_outdated(stamps: list[str], *, all_parts: bool = False, **notes: Any) -> Part:
+    """Remove the files of each stamp's part, unless they have its key. Returns the last part.
 
-    `study` has the `stamps` of all parts, and whether it is the `demo`. With it, every part that
-    is dropped or out of date goes.
+    With `all_parts`, the parts that have no stamp here are dropped, and go too.
     """
-    results = stamp.parents[3]
-    keys = {Path(each).parent.name: Path(each).name for each in study["stamps"]} if study else {}
-    keys[stamp.parent.name] = stamp.name
+    own = Path(stamps[-1])
+    results, keys = own.parents[3], {Path(each).parent.name: Path(each).name for each in stamps}
     (results / _LISTINGS).mkdir(exist_ok=True)
     with (results / _LISTINGS / "lock").open("w") as lock:
         with suppress(OSError):  # some file systems have no locks
             fcntl.flock(lock, fcntl.LOCK_EX)
         _remove(results, _unlisted(results))
         for part in _parts(results):
-            if (study or part.name in keys) and part.listing.get("key") != keys.get(part.name, ""):
+            if (all_parts or part.name in keys) and part.listing["key"] != keys.get(part.name):
                 part.withdraw()
-        own = Part.of(str(stamp))
-        own.record(own.listing["files"], key=stamp.name, demo=bool(study and study["demo"]))
-        stamp.parent.mkdir(parents=True, exist_ok=True)
-        stamp.touch()
+        part = Part(results, own.parent.name)
+        part.record(part.listing["files"], key=own.name, **notes)
+    return part
 
 
 def _remove(folder: Path, files: Iterable[str]) -> None:

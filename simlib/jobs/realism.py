@@ -13,7 +13,7 @@ from simlib.config.templates import SimulatorSettings
 from simlib.errors import within
 from simlib.io.tsv import write_tsv
 from simlib.jobs.frames import read_frames, write_frames
-from simlib.jobs.templates import Prepared, TemplatePlan
+from simlib.jobs.templates import Prepared, TemplatePlan, seconds_file
 from simlib.jobs.work import Work, block_range
 from simlib.realism import COPY, evidence, ordination
 from simlib.realism.detection import halves, make_trial, sampling_units
@@ -97,7 +97,7 @@ def compare_replicates(
     real = at_most(table.to_numpy(), most, stream(seed, "realism", "real"))
     parts: list[tuple[dict[str, Any], Tables]] = []
     if 1 in numbers:
-        seconds = _fit_seconds(lambda: fit(table, name, **spec["options"]))
+        seconds = _fit_seconds(model_file, lambda: fit(table, name, **spec["options"]))
         facts = {"fit_seconds": seconds, "samples": len(table), "compared_samples": len(real)}
         parts.append(({"replicate": 1}, {"fits": pd.DataFrame([facts])}))
     model = load_model(model_file)
@@ -120,13 +120,13 @@ def compare_replicates(
     write_frames(_stacked(parts), output)
 
 
-def _fit_seconds(fitting: Callable[[], object]) -> float:
-    """Of a second fit, since the first also loads modules and compiled code."""
-    for _ in range(2):
+def _fit_seconds(model_file: str, fitting: Callable[[], object]) -> float:
+    """A quick fit is timed again, once its modules and compiled code are loaded."""
+    seconds = float(seconds_file(model_file).read_bytes())
+    for _ in range(2 if seconds < _SLOW_FIT else 0):
         start = time.process_time()
         fitting()
-        if (seconds := time.process_time() - start) > _SLOW_FIT:
-            break
+        seconds = time.process_time() - start
     return seconds
 
 

@@ -1,5 +1,6 @@
 """Fetch, read and filter the templates, and fit simulators to them."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +11,7 @@ import pandas as pd
 from simlib import io
 from simlib.config.templates import SimulatorSettings, TemplateSettings
 from simlib.errors import InputError, within
-from simlib.io.atomic import replacing
+from simlib.io.atomic import replacing, write_text
 from simlib.jobs.frames import read_frames, write_frames
 from simlib.jobs.inputs import unchanged
 from simlib.jobs.work import WORK, Work, file_digest, files_digest
@@ -141,4 +142,12 @@ def prepare(spec: dict[str, Any], download: str | None, output: str) -> None:
 
 
 def fit_model(spec: dict[str, Any], template: str, output: str) -> None:
-    fit(Prepared.load(template).counts, spec["simulator"], **spec["options"]).save(output)
+    counts, start = Prepared.load(template).counts, time.process_time()
+    model = fit(counts, spec["simulator"], **spec["options"])
+    write_text(repr(time.process_time() - start), seconds_file(output))
+    model.save(output)
+
+
+def seconds_file(model: str) -> Path:
+    """Holds the CPU time of the fit, with that of loading modules and compiled code."""
+    return Path(model).with_name(".seconds")

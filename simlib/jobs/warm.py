@@ -75,6 +75,7 @@ helper = Helper()
 def serve() -> None:
     listener, modules = socket.socket(fileno=int(sys.argv[1])), list[str]()
     signal.signal(signal.SIGCHLD, _reap)
+    gc.disable()  # imports make many objects and no garbage
     while True:
         ready = select.select([sys.stdin, listener], [], [], 0 if modules else None)[0]
         if sys.stdin in ready:
@@ -102,6 +103,7 @@ def _reap(*_: object) -> None:
 def _run_script(connection: socket.socket) -> None:
     status = 1
     try:
+        gc.enable()
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for received, stream in zip(socket.recv_fds(connection, 1, 3)[1], _STREAMS, strict=True):
             os.dup2(received, stream)

@@ -1,8 +1,12 @@
 """One section of the report, and the folder in which it waits for the page to be put together."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import multiprocessing
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +15,8 @@ from matplotlib.figure import Figure
 
 from simlib.io.atomic import replacing, write_text
 from simlib.io.tsv import write_tsv
+
+CORES = ContextVar("CORES", default=1)  # how many figures may be drawn at a time
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ class Plate:
         for ending in ("png", "pdf"):
             with replacing(folder / f"{self.name}.{ending}") as partial:
                 self.figure.savefig(partial)
+            self.figure.set_layout_engine(None)  # laying it out costs as much as drawing it
         write_tsv(self.numbers, folder / f"{self.name}.tsv")
 
 
@@ -71,16 +78,53 @@ class Section:
             "title": self.title,
             "answers": self.answers,
             "findings": list(self.findings),
-            "items": [_stored(item, folder) for item in self.items],
+            "items": [*map(_stored, _drawn(self.items, folder))],
             "citations": list(self.citations),
         }
         write_text(json.dumps(content, indent=1), folder / "section.json")
 
 
-def _stored(item: Item, folder: Path) -> dict[str, Any]:
+def _drawn(items: Iterable[Item], folder: Path) -> Iterator[Item]:
+    """The same items. By the end, each plate is saved."""
+    cores = CORES.get() if sys.platform == "linux" else 1
+    drawing: dict[Any, tuple[Any, Plate]] = {}
+
+    def keep_to(most: int) -> None:
+        while len(drawing) > most:
+            process, plate = drawing.pop(wait(drawing)[0])
+            process.join()
+            if process.exitcode:
+                plate.save(folder)  # which raises the error here
+
+    try:
+        for item in items:
+            if isinstance(item, Plate) and cores == 1:
+                item.save(folder)
+            elif isinstance(item, Plate):
+                keep_to(cores - 1)
+                # A fork, since a figure's formatters cannot be pickled.
+                process = multiprocessing.get_context("fork").Process(
+                    target=_save_quietly, args=(item, folder)
+                )
+                process.start()
+                drawing[process.sentinel] = process, item
+            yield item
+        keep_to(0)
+    finally:
+        for process, _ in drawing.values():
+            process.kill()
+
+
+def _save_quietly(plate: Plate, folder: Path) -> None:
+    try:
+        plate.save(folder)
+    except (Exception, KeyboardInterrupt):
+        sys.exit(1)
+
+
+def _stored(item: Item) -> dict[str, Any]:
     content = {"kind": type(item).__name__.lower(), **vars(item)}
     if isinstance(item, Plate):
-        item.save(folder)
         content["inches"] = item.figure.get_figwidth()
         del content["figure"], content["numbers"]
     if isinstance(item, Table):

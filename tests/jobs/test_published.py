@@ -5,7 +5,7 @@ import pytest
 from snakemake.iocontainers import OutputFiles
 
 from simlib import InputError
-from simlib.jobs.published import Part, check_demo_may_replace, check_free, withdraw_outdated
+from simlib.jobs.published import check_demo_may_replace, check_free, withdraw_outdated
 
 RESULTS = Path("results")
 # As version 0.1.0 left them.
@@ -35,14 +35,13 @@ def present():
     return {str(file) for file in found if file.parts[0] not in ("work", ".simlib")}
 
 
-def stamp(part, key, **study):
-    withdraw_outdated(path := RESULTS / "work/current" / part / key, study or None)
-    return str(path)
+def stamp(part, key, **options):
+    return withdraw_outdated([f"results/work/current/{part}/{key}"], **options)
 
 
-def publish(stamp, *files):
-    staged = RESULTS / "work/staged" / Path(stamp).name
-    with Part.of(stamp).writing(OutputFiles(fromdict={"staged": str(staged)})):
+def publish(part, *files):
+    staged = RESULTS / "work/staged" / part.listing["key"]
+    with part.writing(OutputFiles(fromdict={"staged": str(staged)})):
         write(*files, folder=staged)
 
 
@@ -86,8 +85,8 @@ def test_a_users_folder_named_work_is_refused():
 def test_the_demo_replaces_only_the_demo():
     write("README.md")
     check_demo_may_replace(RESULTS)
-    stamp("report_page", "1", stamps=[], demo=True)
+    stamp("report_page", "1", demo=True)
     check_demo_may_replace(RESULTS)
-    stamp("report_page", "2", stamps=[], demo=False)
+    stamp("report_page", "2", demo=False)
     with pytest.raises(InputError, match="the demo would replace"):
         check_demo_may_replace(RESULTS)

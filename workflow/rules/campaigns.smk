@@ -85,6 +85,7 @@ rule campaign_section:
     localrule: True
     conda:
         "../../envs/simlib.yaml"
+    threads: min(plan.cores, 4)
     params:
         campaigns={name: campaign.plain() for name, campaign in plan.study.campaigns.items()},
     message:

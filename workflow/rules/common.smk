@@ -29,9 +29,3 @@ def fitted_model(wildcards):
 def built_environment(wildcards):
     """From `create_environment`, for a user's method with `conda`."""
     return work.inputs(wildcards).get("environment", [])
-
-
-def whole_study(wildcards):
-    """The report's stamp changes with any other, so its job sees to them all, and does so first."""
-    if wildcards.part == "report_page":
-        return {"stamps": list(work.stamps.values()), "demo": plan.is_demo}

@@ -78,7 +78,7 @@ rule realism_section:
         "results/work/logs/realism-section.log",
     conda:
         "../../envs/simlib.yaml"
-    threads: 1
+    threads: min(plan.cores, 4)
     resources:
         **needs.of(needs.reading),
     params:

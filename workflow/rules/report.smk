@@ -1,16 +1,30 @@
-# A rule that writes to fixed paths has a `stamp` for its settings and code. When they change, this
-# rule removes what was written before. It has no message, since the user did not ask for it.
+# A rule that writes to fixed paths has a stamp for its settings and code. Only the current stamp
+# exists, so going back to earlier settings is a change too. No message: users did not ask for it.
+rule stamp:
+    output:
+        "results/work/current/{part,(?!report_page)[a-z_]+}/{key}",
+    log:
+        "results/work/logs/stamp-{part}-{key}.log",
+    localrule: True
+    conda:
+        "../../envs/simlib.yaml"
+    shell:
+        'rm -f "$(dirname {output:q})"/* 2>{log:q} && touch {output:q}'
+
+
+# The report's stamp changes with any other. Its job removes all that we wrote and is out of date.
 rule withdraw_outdated:
     output:
-        "results/work/current/{part}/{key}",
+        "results/work/current/report_page/{key}",
     log:
-        "results/work/logs/withdraw-{part}-{key}.log",
-    priority: lambda wildcards: 10**7 if whole_study(wildcards) else 0
+        "results/work/logs/withdraw-{key}.log",
+    priority: 10**7
     localrule: True
     conda:
         "../../envs/simlib.yaml"
     params:
-        study=whole_study,
+        stamps=list(work.stamps.values()),
+        demo=plan.is_demo,
     script:
         "../../scripts/withdraw_outdated.py"
 
