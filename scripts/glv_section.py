@@ -8,9 +8,10 @@ if TYPE_CHECKING:
 
 with job(snakemake, draws=True):
     from simlib.jobs.glv import gather
+    from simlib.report.section import CORES
 
+    CORES.set(snakemake.threads)
     folders = dict(zip(snakemake.params.names, snakemake.input.studies, strict=True))
     staged = Path(snakemake.output.staged, "glv")
-    (staged / "studies").mkdir(parents=True)
     gather(folders, str(staged / "studies"), str(staged / "figures"))
     (staged / "studies/.complete").touch()

@@ -1,6 +1,6 @@
 """Plan the longitudinal studies, run one, and gather them for the report."""
 
-import json
+import pickle
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +10,6 @@ import pandas as pd
 
 from simlib.config.glv import GlvSettings
 from simlib.errors import within
-from simlib.io.atomic import write_text
 from simlib.io.tsv import write_tsv
 from simlib.jobs.inputs import unchanged
 from simlib.jobs.work import Work, file_digest
@@ -18,6 +17,8 @@ from simlib.seeds import stream
 
 if TYPE_CHECKING:
     from simlib.dynamics import Scenario
+
+_FOR_FIGURES = ".figures.pickle"
 
 
 class GlvPlan:
@@ -57,8 +58,16 @@ def planned_scenario(spec: dict[str, Any], seed: int) -> "Scenario":
 
 def write_results(spec: dict[str, Any], folder: Path, simulate: bool = True) -> Sequence[str]:
     """Write the tables and figures of a `study_spec` with a name and a seed. Returns findings."""
-    from simlib import dynamics
     from simlib.report.glv import section
+
+    report = section(*_write_tables(spec, folder, simulate))
+    report.save(folder / "figures")
+    return report.findings
+
+
+def _write_tables(spec: dict[str, Any], folder: Path, simulate: bool) -> tuple[Any, ...]:
+    """Returns what the study's section of the report is made from."""
+    from simlib import dynamics
 
     settings, seed = GlvSettings.parse(spec["settings"]), spec["seed"]
     scenario = planned_scenario(spec, seed)
@@ -77,9 +86,7 @@ def write_results(spec: dict[str, Any], folder: Path, simulate: bool = True) -> 
         }
         for name, table in tables.items():
             write_tsv(table, folder / "inference" / node / f"{name}.tsv")
-    report = section(spec["name"], study, inferences, settings.figures)
-    report.save(folder / "figures")
-    return report.findings
+    return spec["name"], study, inferences, settings.figures
 
 
 def run_planned(spec: dict[str, Any], output: str) -> None:
@@ -87,23 +94,22 @@ def run_planned(spec: dict[str, Any], output: str) -> None:
     partial = Path(f"{output}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     with within(f"glv.{spec['name']}"):
-        write_results(spec, partial)
+        (partial / _FOR_FIGURES).write_bytes(pickle.dumps(_write_tables(spec, partial, True)))
     partial.replace(output)
 
 
 def gather(folders: Mapping[str, str], studies: str, figures: str) -> None:
-    """Publish each study's tables under its name, and join their sections into one."""
+    """Publish each study's tables under its name, and draw them all in one section."""
+    from simlib.report.glv import section
+    from simlib.report.section import Section
+
     sections = []
     for name, folder in folders.items():
-        drawn = Path(folder, "figures")
-        for entry in set(Path(folder).iterdir()) - {drawn}:
-            if not entry.name.startswith("."):
-                Path(studies, name).mkdir(parents=True, exist_ok=True)
-                copy = shutil.copytree if entry.is_dir() else shutil.copyfile
-                copy(entry, Path(studies, name, entry.name))
-        ignore = shutil.ignore_patterns("section.json")
-        shutil.copytree(drawn, figures, ignore=ignore, dirs_exist_ok=True)
-        sections.append(json.loads((drawn / "section.json").read_text(encoding="utf-8")))
-    lists = ("findings", "items", "citations")
-    joined = sections[0] | {key: [one for part in sections for one in part[key]] for key in lists}
-    write_text(json.dumps(joined, indent=1), Path(figures, "section.json"))
+        shutil.copytree(folder, Path(studies, name), ignore=shutil.ignore_patterns(".*"))
+        sections.append(section(*pickle.loads(Path(folder, _FOR_FIGURES).read_bytes())))
+    Section(
+        sections[0].title,
+        [finding for one in sections for finding in one.findings],
+        (item for one in sections for item in one.items),
+        [citation for one in sections for citation in one.citations],
+    ).save(figures)

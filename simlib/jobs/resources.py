@@ -157,6 +157,11 @@ class Needs:
         settings = self.work.spec(wildcards)["settings"]
         return _integrating(settings, settings["participants"])
 
+    def drawing_glv(self, wildcards: Any, files: Any) -> Cost:
+        studies = [self.work.job(_key(folder))[0]["settings"] for folder in files.studies]
+        held = sum(_integrating(study, study["participants"]).bytes for study in studies)
+        return Cost(held, 30 * len(studies))
+
     def power(self, wildcards: Any, files: Any) -> Cost:
         spec = self.work.spec(wildcards)
         question = Question.parse(spec["question"])

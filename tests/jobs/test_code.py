@@ -33,10 +33,9 @@ def changed_by(tmp_path, monkeypatch):
 
 
 def test_the_reports_code_reaches_only_figures_and_the_page(changed_by):
-    allowed = DRAWING | {"glv_study"}
-    assert {"campaign_section", "realism_section"} <= changed_by("report/style.py") <= allowed
-    assert {"campaign_section"} <= changed_by("report/campaign/figures.py") <= allowed
-    assert {"report_page"} <= changed_by("report/page.html") <= allowed
+    assert {"campaign_section", "realism_section"} <= changed_by("report/style.py") <= DRAWING
+    assert {"campaign_section"} <= changed_by("report/campaign/figures.py") <= DRAWING
+    assert {"report_page"} <= changed_by("report/page.html") <= DRAWING
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 import yaml
 
+import simlib
+
 pytestmark = pytest.mark.slow
 
 
@@ -79,6 +81,23 @@ def test_forcing_recomputes_and_adding_a_method_does_not(run, folder):
     assert not set(forced := timings(folder)) & set(first)
     run(folder, study(methods=["linda", "ldm-clr"]), "--forceall")
     assert not set(timings(folder)) & {*first, *forced}
+
+
+def test_an_edit_to_the_code_reruns_only_the_jobs_that_use_it(run, folder, tmp_path, monkeypatch):
+    checkout = tmp_path / "checkout"
+    for name in ("simlib", "scripts", "workflow", "envs"):
+        shutil.copytree(simlib.snakefile().with_name(name), checkout / name)
+    shutil.copy(simlib.snakefile(), checkout)
+    monkeypatch.setenv("PYTHONPATH", str(checkout))
+
+    def jobs_after_editing(file):
+        with (checkout / "simlib" / file).open("a") as code:
+            code.write("# edited\n")
+        lines = run(folder, "config.yaml").splitlines()
+        return {line[7:].split()[0] for line in lines if line.startswith("[")}
+
+    assert jobs_after_editing("report/style.py") == {"Describing", "Drawing", "Writing"}
+    assert jobs_after_editing("jobs/campaign_tables.py") == {"Scoring", "Drawing", "Writing"}
 
 
 def test_the_graph_the_lints_and_snakemakes_report_change_no_result(run, folder):

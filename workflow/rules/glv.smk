@@ -31,13 +31,15 @@ rule glv_section:
         ),
     log:
         "results/work/logs/glv-section.log",
-    localrule: True
     conda:
         "../../envs/simlib.yaml"
+    threads: min(plan.cores, 4)
+    resources:
+        **needs.of(needs.drawing_glv),
     params:
         names=list(plan.glv.folders),
     message:
-        "Gathering the longitudinal studies"
+        "Drawing the longitudinal studies"
     script:
         "../../scripts/glv_section.py"
 
