@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 .PHONY: demo test test-slow lint install pins
 
 demo: $(INSTALLED)
-	$(BIN)/simlib run
+	$(BIN)/simlib run config/config.yaml
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2

@@ -18,6 +18,7 @@ from simlib.jobs.templates import TemplatePlan
 from simlib.jobs.work import Blocks, Work
 
 DEMO = simlib.snakefile().parent / "config" / "config.yaml"
+_DEMO_TABLE = DEMO.parent / "demo" / "table.tsv"
 _NEARBY = Path("config.yaml")
 
 
@@ -124,11 +125,12 @@ def open_plan(
         if not files and config.keys() <= {"seed"}:
             files = [_NEARBY.absolute() if _NEARBY.exists() else DEMO]
             config = read_config(files[0]) | config
-            if files == [DEMO]:
-                published.check_demo_may_replace(Path(root, "results"))
         study = Study.parse(config, Path(files[-1]).parent if files else ".")
         plan = Plan(study, Path(root), **options)
-        plan.source, plan.is_demo = (config, files), [*map(Path.resolve, files)] == [DEMO]
+        plan.source = config, files
+        # Users of a checkout may make that file their own.
+        tables = [template.table for template in study.templates.values()]
+        plan.is_demo = [*map(Path.resolve, files)] == [DEMO] and tables == [_DEMO_TABLE]
         if check:
             plan.check()
     return plan

@@ -14,7 +14,7 @@ from snakemake.exceptions import WorkflowError
 import simlib
 from simlib.config.file import read_config
 from simlib.errors import InputError
-from simlib.jobs import progress, runs
+from simlib.jobs import progress, published, runs
 from simlib.jobs.job import one_message
 from simlib.jobs.plan import Plan, open_plan
 from simlib.jobs.preload import EVERY_RUN, REALISM
@@ -74,6 +74,8 @@ def source_folder(snakefile: str) -> str:
 def begin(workflow: Any, plan: Plan, logger: logging.Logger) -> None:
     work, is_local = plan.work, workflow.executor_plugin.common_settings.local_exec
     with one_message():
+        if plan.is_demo:
+            published.check_demo_may_replace(work.root / "results")
         if is_local:
             plan.check_memory()
         runs.claim(work.root, pickle.dumps((*plan.source, work.planned_blocks, plan.stamp)))
