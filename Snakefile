@@ -27,6 +27,7 @@ report: f"{here}/workflow/report/workflow.rst"
 
 
 include: f"{here}/workflow/rules/common.smk"
+include: f"{here}/workflow/rules/methods.smk"
 
 
 # Each of these files has the rules of one section of the config.

@@ -63,6 +63,7 @@ def campaign(templates: Path, folder: Path) -> Rows:
         "The rest",
     ]
     study = {"methods": SEVEN, "n_samples": [100, 200], "pool": 100}
+    study |= {"simulator": "midasim-parametric", "planting": "simulator"}
     workflow(folder, templates / "ibd.tsv", campaigns={"compiles": study | {"replicates": 1}})
     for replicates, cores in ((50, 2), (500, 2), (500, 1)):
         sections = {"paper": study | {"replicates": replicates}}
@@ -77,7 +78,9 @@ def campaign(templates: Path, folder: Path) -> Rows:
 
 def _drawing(templates: Path, n_samples: int) -> float:
     model = simlib.fit(simlib.read_table(templates / "ibd.tsv"), "midasim-parametric")
-    return seconds(lambda: draw_dataset(model, Scenario(n_samples=n_samples, pool=100)), 21)
+    return seconds(
+        lambda: draw_dataset(model, Scenario(n_samples=n_samples, planting="simulator")), 21
+    )
 
 
 def growth(templates: Path, folder: Path) -> Rows:

@@ -123,7 +123,9 @@ def main() -> None:
 
     model = simlib.fit(simlib.read_table(arguments.template), "midasim-parametric")
     for variable in ("binary", "continuous"):
-        scenario = Scenario(n_samples=200, n_causal=10, effect=1.0, variable=variable)
+        scenario = Scenario(
+            n_samples=200, n_causal=10, effect=1.0, variable=variable, planting="simulator"
+        )
         rows, n_taxa = [], []
         for seed in range(arguments.datasets):
             data = draw_dataset(model, scenario, np.random.default_rng(seed))

@@ -16,9 +16,10 @@ from benchmarks.power_validation import scores
 from benchmarks.processes import command
 from benchmarks.tables import Rows, mean_and_error, print_table
 from simlib import diversity
-from simlib.config.power import TABLE_METHOD, Question
+from simlib.campaign.scores import Trials, score_replicates
 from simlib.power.cross_section import CrossSection
-from simlib.power.runner import Experiment, Point
+from simlib.power.experiment import Experiment, Point
+from simlib.power.settings import TABLE_METHOD, Question
 from simlib.report.words import with_error
 
 FOLD_CHANGE = 4
@@ -62,7 +63,8 @@ def shannon(counts: pd.DataFrame) -> Rows:
     yield ["Samples", "Standardised difference", "Shannon power", "statsmodels"]
     for n in (40, 120):
         point, numbers = Point(n, question.effect, "check"), range(1, SHANNON_STUDIES + 1)
-        power = Experiment(population, question, 1).run(point, numbers).scores["power"]
+        [tables] = Experiment(population, question, 1).run([(point, numbers)])
+        power = score_replicates(Trials(tables, question.test, question.level))["power"]
         analytic = TTestIndPower().power(d, n / 2, question.alpha)
         yield [n, f"{d:.3f}", mean_and_error(power), f"{analytic:.3f}"]
 

@@ -13,11 +13,11 @@ import simlib
 from benchmarks.power_validation import STOOL, scores, split
 from benchmarks.tables import Rows, mean_and_error, print_table
 from simlib.campaign.dataset import draw_dataset, replicates
-from simlib.campaign.scores import score_replicates
-from simlib.campaign.trials import run_trials
-from simlib.config.power import QUICK_METHOD, Question
+from simlib.campaign.engine import run_method
+from simlib.campaign.scores import Trials, score_replicates
 from simlib.da import METHODS
 from simlib.power.cross_section import CrossSection
+from simlib.power.settings import QUICK_METHOD, Question
 
 SIMULATORS = ("local-copula", "midasim", "midasim-parametric")
 STUDIES = {"lm-clr": 500, "linda": 500, "ancombc": 500, "wilcoxon": 500, "locom": 150}
@@ -58,8 +58,8 @@ def methods(tables: dict[str, pd.DataFrame]) -> Rows:
         for first in range(0, max(STUDIES.values()), 50):
             block = list(replicates(source, range(first, first + 50), 1, "benchmark"))
             for method in (METHODS[key] for key, count in STUDIES.items() if first < count):
-                trials = run_trials(method, block, 0.1)
-                parts[method.name].append(score_replicates(trials, method, 0.1))
+                trials = Trials(run_method(method, block, 0.1), method, 0.1)
+                parts[method.name].append(score_replicates(trials))
         for key, found in ((key, pd.concat(part)) for key, part in parts.items()):
             rates = [mean_and_error(found[score]) for score in ("power_all", "fdp")]
             yield [name, f"`{key}`", len(found), *rates]

@@ -12,12 +12,13 @@ import pandas as pd
 import simlib
 from benchmarks.tables import print_table
 from simlib.campaign.dataset import Source, draw_dataset, replicates
-from simlib.campaign.scores import score_replicates
-from simlib.campaign.trials import run_trials
-from simlib.config.power import Question
+from simlib.campaign.engine import run_method
+from simlib.campaign.scores import Trials, score_replicates
 from simlib.da import METHODS
 from simlib.power.answer import ANSWERED, answer
 from simlib.power.cross_section import CrossSection
+from simlib.power.experiment import Experiment
+from simlib.power.settings import Question
 from simlib.seeds import stream
 
 STOOL = "extra/crc_shotgun_motus.tsv.gz"
@@ -28,7 +29,7 @@ IMPLANTED = 400
 
 def scores(source: Source, method: str, count: int, seed: int) -> pd.DataFrame:
     block = replicates(source, range(1, count + 1), seed, "benchmark")
-    return score_replicates(run_trials(METHODS[method], block, 0.1), METHODS[method], 0.1)
+    return score_replicates(Trials(run_method(METHODS[method], block, 0.1), METHODS[method], 0.1))
 
 
 def split(table: pd.DataFrame, seed: int, number: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -42,10 +43,10 @@ def compare(table: pd.DataFrame, seed: int, number: int) -> dict:
     n, fold_change = DESIGNS[number % len(DESIGNS)]
     question = Question.parse({"method": "lm-clr", "n_samples": n, "fold_change": fold_change})
     population = CrossSection(pilot, pd.DataFrame(), question, number)
-    row = answer(population, question, number).answers.iloc[0].to_dict()
+    row = answer(Experiment(population, question, number)).answers.iloc[0].to_dict()
     design = population.design(n, question.effect)
     source = partial(draw_dataset, simlib.fit(others, "implant"), design)
-    seen = scores(source, question.method, IMPLANTED, number)
+    seen = scores(source, question.test.name, IMPLANTED, number)
     return row | {"seen": seen["power_all"].mean(), "seen_fdr": seen["fdp"].mean()}
 
 

@@ -20,9 +20,10 @@ from benchmarks.tables import Rows, run_parts
 from simlib.campaign import Scenario, draw_dataset
 from simlib.config.glv import GlvSettings
 from simlib.config.glv_scenario import load_scenario
-from simlib.config.power import Question
 from simlib.power.answer import answer
 from simlib.power.cross_section import CrossSection
+from simlib.power.experiment import Experiment
+from simlib.power.settings import Question
 from simlib.simulators import SIMULATORS
 
 EXTRA = {"Mouse": "mouse_gut_asv", "Stool": "crc_shotgun_motus", "Soil": "soil_otu"}
@@ -120,7 +121,11 @@ def features(templates: Path, folder: Path) -> Rows:
 
     def power(file: Path) -> None:
         question = Question.parse(plan)
-        answer(CrossSection(simlib.read_table(file), pd.DataFrame(), question, 1), question, 1)
+        answer(
+            Experiment(
+                CrossSection(simlib.read_table(file), pd.DataFrame(), question, 1), question, 1
+            )
+        )
 
     def by_command(*arguments: object) -> list[object]:
         return [command(folder, *arguments, file) for file in files.values()]

@@ -9,5 +9,9 @@ with job(snakemake):
     from simlib.jobs.power import answer_planned
 
     answer_planned(
-        snakemake.params.spec, snakemake.input.get("template") or None, snakemake.output[0]
+        snakemake.params.spec,
+        snakemake.input.get("template") or None,
+        snakemake.input.get("environment") or None,
+        snakemake.threads,
+        snakemake.output[0],
     )

@@ -1,4 +1,4 @@
-"""The one exception that bad input raises, and the wording that its messages share."""
+"""The exceptions of the package, and the wording that their messages share."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +11,10 @@ class InputError(ValueError):
 
 class EnvironmentFault(InputError):
     """A package, program or library is missing or broken. That says nothing about a method."""
+
+
+class MethodError(Exception):
+    """A method gave no usable result for a data set."""
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self, get_args
 
@@ -123,6 +123,16 @@ def _explained(error: Any) -> str:
     else:
         problem = f"{error['msg']}, not {error['input']!r}."
     return f"{place}: {problem}" if place else problem
+
+
+def check_distinct(key: str, values: Iterable[Any]) -> None:
+    seen: list[Any] = []
+    for value in values:
+        if value in seen:
+            raise InputError(f"{key} lists {value!r} twice.")
+        seen.append(value)
+    if not seen:
+        raise InputError(f"{key} is an empty list.")
 
 
 def config_folder(info: ValidationInfo) -> Path:

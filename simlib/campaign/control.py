@@ -9,26 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simlib.campaign.dataset import Dataset
-
-MOST_DATASETS = 200  # with these, chance no longer reaches the smaller shift
 # The truth is broken beyond either shift, in standard errors of one data set, at its p-value.
 # The second lets a handful of data sets show a gross fault.
 LIMITS = ((0.07, 0.005), (0.3, 0.025))
 _FLIPS = 1999
-
-
-def null_slopes(dataset: Dataset) -> pd.DataFrame:
-    """For each null taxon, the slope of its share, and that slope's variance under shuffling."""
-    null = ~dataset.truth["causal"].to_numpy()
-    counts = dataset.counts.to_numpy()[:, null]
-    totals = counts.sum(axis=1)
-    slope = variance = np.full(null.sum(), np.nan)
-    if (read := totals > 0).any():
-        shares, weights = counts[read] / totals[read, None], dataset.slope_weights(read)
-        slope, variance = weights @ shares, shares.var(axis=0) * (weights @ weights)
-    columns = {"slope": slope, "variance": variance, "tested": dataset.kept[null]}
-    return pd.DataFrame({"taxon": np.flatnonzero(null)} | columns)
 
 
 def check_truth(slopes: pd.DataFrame) -> dict[str, Any]:
@@ -38,11 +22,11 @@ def check_truth(slopes: pd.DataFrame) -> dict[str, Any]:
     set, free of Monte Carlo error since it multiplies different data sets only. `design_effect`
     says how much more the slopes vary than those of independent samples would.
     """
-    by_taxon = slopes.groupby("taxon")
+    by_taxon = slopes.groupby("hypothesis")
     variance = by_taxon["variance"].transform("mean")
     usable = (by_taxon["tested"].transform("mean") >= 0.5) & (variance > 1e-30)
     scaled = slopes.assign(z=slopes["slope"] / np.sqrt(variance))[usable]
-    z = scaled.pivot(index="replicate", columns="taxon", values="z")
+    z = scaled.pivot(index="replicate", columns="hypothesis", values="z")
     known, values = z.notna().to_numpy(dtype=float), z.fillna(0).to_numpy()
     products, pairs = values @ values.T, known @ known.T
     for matrix in (products, pairs):

@@ -1,4 +1,4 @@
-"""The unit of a campaign: one data set with its truth, drawn from a scenario and a seed."""
+"""The unit of a campaign: one data set with its analysis and its truth, drawn from a seed."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ import pandas as pd
 
 from simlib.arrays import Bools, Floats, Seed
 from simlib.campaign.designs import Design
-from simlib.campaign.designs.design import SUBJECT, VARIABLE
 from simlib.campaign.planting import planted_counts
+from simlib.da import Analysis, Coded
 from simlib.seeds import stream
 from simlib.simulators import Model
 
@@ -19,7 +19,8 @@ from simlib.simulators import Model
 class Dataset:
     counts: pd.DataFrame
     metadata: pd.DataFrame
-    truth: pd.DataFrame  # a row for each column of `counts`; see `Layout`
+    analysis: Analysis
+    truth: pd.DataFrame  # as `Layout` describes it
     min_prevalence: float
     hidden: pd.DataFrame | None = None
 
@@ -34,19 +35,20 @@ class Dataset:
         """The table that a method of the taxon level is given."""
         return self.counts.loc[:, self.kept]
 
-    @property
-    def covariates(self) -> list[str]:
-        return [name for name in self.metadata if name not in (VARIABLE, SUBJECT)]
+    @cached_property
+    def coded(self) -> Coded:
+        return self.analysis.coded(self.metadata)
 
-    @property
-    def subject(self) -> str | None:
-        return SUBJECT if SUBJECT in self.metadata else None
+    def true(self, column: str) -> np.ndarray:
+        """A column of the truth, as contrasts by taxa."""
+        return self.truth[column].to_numpy().reshape(len(self.coded.contrasts), -1)
 
     def slope_weights(self, samples: Bools | slice = slice(None)) -> Floats:
-        """Their product with a response is its slope on the variable, given all that acts on it."""
-        columns = [self.metadata[name] for name in (VARIABLE, *self.covariates)]
-        columns += [] if self.hidden is None else [self.hidden[name] for name in self.hidden]
-        return np.linalg.pinv(np.column_stack([np.ones(len(self.counts)), *columns])[samples])[1]
+        """Contrasts by samples. Times a response, its slopes given all that acts on it."""
+        coded = self.coded
+        hidden = [] if self.hidden is None else [self.hidden[name] for name in self.hidden]
+        weights = np.linalg.pinv(np.column_stack([coded.design, *hidden])[samples])
+        return weights[[1 + coded.columns.index(name) for name in coded.contrasts.values()]]
 
 
 Source = Callable[[np.random.Generator], Dataset]
@@ -65,7 +67,7 @@ def draw_dataset(model: Model, design: Design, seed: Seed = None) -> Dataset:
     layout = design.draw(model.template, rng)
     counts = planted_counts(model, layout, design.planting, rng)
     metadata, hidden = (frame.set_axis(counts.index) for frame in (layout.metadata, layout.hidden))
-    return Dataset(counts, metadata, layout.truth, design.min_prevalence, hidden)
+    return Dataset(counts, metadata, layout.analysis, layout.truth, design.min_prevalence, hidden)
 
 
 def replicates(

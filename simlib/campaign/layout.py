@@ -6,15 +6,17 @@ from dataclasses import KW_ONLY, dataclass
 import pandas as pd
 
 from simlib.arrays import Floats
+from simlib.da import Analysis
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    # What methods see: X1, the covariates to adjust for, and `subject` if samples repeat.
-    metadata: pd.DataFrame
+    metadata: pd.DataFrame  # what methods see
     hidden: pd.DataFrame  # variables that act on the counts, and that no method sees
-    # By taxon: `causal`, `kind` and `size` of X1's effect, and whether another variable
-    # moves it (`confounded`). Further columns are exported with the data.
+    analysis: Analysis  # the role of each column of the metadata
+    # By `contrast`, in the analysis's order, and within it by taxon: whether it is `causal`, the
+    # effect's `kind`, its `size` in absolute abundance and `relative_size` in share, and whether
+    # another variable moves it (`confounded`). Further columns are exported with the data.
     truth: pd.DataFrame
     _: KW_ONLY
     # Samples by taxa, as `Model.simulate` takes them.

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from simlib.campaign.intervals import chance_at_most, mean_and_error, share_interval
+from simlib.campaign.scores import SCORES
 
 TOLERATED = 1.25  # times the nominal level
 MOST_FAILURES = 0.05
@@ -12,20 +13,10 @@ FEWEST_REPLICATES = 10  # with fewer, the control cannot show a broken truth
 LEAST_POWER = 0.01  # under which a method finds nothing to speak of
 CONTROLS, INFLATED, UNDECIDED = "controls", "inflated", "undecided"
 BROKEN, NO_NULL, FAILED = "broken truth", "no null taxon", "too many failures"
-_MEANS = {
-    "power_all": "power_all",
-    "wrong_sign": "wrong_sign",
-    "any_false": "any_false",
-    "type1_error": "type1_error",
-    "confounded_excess": "confounded_excess",
-    "false_with_share": "false_with_share",
-    "auprc": "auprc",
-    "bias": "bias",
-    "untested": "untested",
+_COUNTS = {
     "discoveries": "discoveries",
     "taxa_tested": "n_tested",
     "causal_tested": "n_causal_tested",
-    "seconds": "seconds",
 }
 
 
@@ -54,7 +45,8 @@ def summarise(
         "failed": int(scores["failed"].sum()),
     }
     row |= _with_interval("power", scores["power"])
-    for name, column in _MEANS.items():
+    means = {name: name for name in SCORES if name not in ("fdp", "power")}
+    for name, column in (means | _COUNTS | {"seconds": "seconds"}).items():
         row |= mean_and_error(name, scores[column])
     return row
 

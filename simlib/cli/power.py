@@ -13,13 +13,12 @@ from simlib.cli import options
 from simlib.errors import InputError
 
 if TYPE_CHECKING:
-    from simlib.config.power import PowerSettings
+    from simlib.power.settings import PowerSettings
 
 Text = str | None
 Number = float | None
 Count = int | None
 _MAP_DEPTHS = (1 / 16, 1 / 4, 1, 4)  # times the pilot's median
-_MOST_CORES = 8  # a search has too few blocks at a time to keep more busy
 
 
 def power(
@@ -30,8 +29,8 @@ def power(
     method: Annotated[
         list[str] | None,
         Option(
-            help="Such as locom, permanova-bray or shannon. [default: locom. Above 200 "
-            "prevalent taxa, lm-clr if that holds its FDR]"
+            help="Such as locom, permanova-bray, shannon or your own mine.py:run. [default: "
+            "locom. Above 200 prevalent taxa, lm-clr if that holds its FDR]"
         ),
     ] = None,
     output: Annotated[Path, Option("--output", "-o", help="The folder to write to.")] = Path(
@@ -92,12 +91,12 @@ def power(
 ) -> None:
     """Plan a two-group study from a pilot table: its size, power or smallest detectable effect."""
     given = options.given(**locals())
-    from simlib.config.power import PowerSettings
     from simlib.config.templates import TemplateSettings
     from simlib.jobs.templates import Prepared
+    from simlib.power.settings import PowerSettings
 
     plan = {key: given[key] for key in PowerSettings.model_fields if key in given}
-    plan |= {"depth": reads or [], "taxa": taxon}
+    plan |= {"depth": reads or [], "taxa": taxon, "method": [*map(_method, method or [])]}
     if pool is not None and pool.isdecimal():
         plan["pool"] = int(pool)
     if cost := options.given(per_sample=cost_per_sample, per_read=cost_per_read):
@@ -120,16 +119,22 @@ def power(
     from snakemake.utils import available_cpu_count
 
     from simlib.jobs.power_folder import write_folder
+    from simlib.power.settings import MOST_CORES
 
-    cores = cores or min(available_cpu_count(), _MOST_CORES)
+    cores = cores or min(available_cpu_count(), MOST_CORES)
     with _bars() as progress:
         findings = write_folder(template, prepared, settings, seed, output, cores, progress)
     typer.echo("\n\n".join(findings))
     typer.echo(f"\nFigures: {output / 'report.html'}\nMethods paragraph: {output / 'methods.txt'}")
 
 
+def _method(name: str) -> str | dict[str, str]:
+    file, own, _ = name.rpartition(".py:")
+    return {"name": Path(file).name, "function": name} if own else name
+
+
 def _parsed(plan: dict[str, Any]) -> "PowerSettings":
-    from simlib.config.power import PowerSettings
+    from simlib.power.settings import PowerSettings
 
     try:
         return PowerSettings.parse(plan)

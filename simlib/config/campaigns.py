@@ -1,19 +1,18 @@
 """The `campaigns` section. A list is an axis of a grid."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, StrictBool, field_serializer, model_validator
+from pydantic import ConfigDict, Field, StrictBool, model_validator
 
 from simlib.campaign.designs import DESIGNS, Design
-from simlib.config.methods import MethodChoice, declared, plain_method
-from simlib.config.templates import SimulatorSettings
 from simlib.errors import InputError, unknown
-from simlib.settings import OneOrMany, Settings
+from simlib.own.choice import MethodChoice, declared
+from simlib.settings import OneOrMany, Settings, check_distinct
+from simlib.simulators.choice import SimulatorSettings
 
 MOST_SCENARIOS = 10_000
 
@@ -92,10 +91,6 @@ class CampaignSettings(Settings):
                     )
         return self
 
-    @field_serializer("methods")
-    def _plain_methods(self, methods: list[Any]) -> list[Any]:
-        return [plain_method(choice) for choice in methods]
-
     @property
     def axes(self) -> dict[str, list[Any]]:
         """The values of each setting of the design that the campaign names."""
@@ -118,13 +113,3 @@ class CampaignSettings(Settings):
     @property
     def exported(self) -> int:
         return self.replicates if self.export is True else min(self.export, self.replicates)
-
-
-def check_distinct(key: str, values: Iterable[Any]) -> None:
-    seen: list[Any] = []
-    for value in values:
-        if value in seen:
-            raise InputError(f"{key} lists {value!r} twice.")
-        seen.append(value)
-    if not seen:
-        raise InputError(f"{key} is an empty list.")

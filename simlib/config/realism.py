@@ -4,10 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from simlib.config.campaigns import check_distinct
-from simlib.config.templates import SimulatorSettings
 from simlib.errors import InputError
-from simlib.settings import OneOrMany, Settings
+from simlib.settings import OneOrMany, Settings, check_distinct
+from simlib.simulators.choice import SimulatorSettings
 
 
 class RealismSettings(Settings):

@@ -6,10 +6,10 @@ from pydantic import Field, model_validator
 
 from simlib.config.campaigns import CampaignSettings
 from simlib.config.glv import GlvSettings
-from simlib.config.power import PowerSettings
 from simlib.config.realism import RealismSettings
 from simlib.config.templates import TemplateSettings
 from simlib.errors import InputError, unknown
+from simlib.power.settings import PowerSettings
 from simlib.settings import Name, Settings
 
 

@@ -1,12 +1,11 @@
-"""The `templates` section, and the way that other sections name a simulator."""
+"""The `templates` section."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from simlib.errors import InputError
-from simlib.settings import AnyPath, ExistingPath, Name, OneOrMany, Settings, existing
-from simlib.simulators import SIMULATORS, Model
+from simlib.settings import AnyPath, ExistingPath, OneOrMany, Settings, existing
 
 
 class TemplateSettings(Settings):
@@ -41,30 +40,3 @@ class TemplateSettings(Settings):
     def is_local(self) -> bool:
         """With both a table and a url, the url serves when the table is not there."""
         return self.table is not None and self.table.exists()
-
-
-class SimulatorSettings(Settings):
-    """A simulator's name, or `{name: ..., options: {...}}`, with `id` to tell variants apart."""
-
-    name: str
-    options: dict[str, Any] = {}
-    id: Name
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        value = {"name": value} if isinstance(value, str) else value
-        return {"id": value.get("name")} | value if isinstance(value, dict) else value
-
-    @model_validator(mode="after")
-    def _is_known(self) -> Self:
-        self.model_class.check_options(self.options)
-        return self
-
-    @property
-    def model_class(self) -> type[Model]:
-        return SIMULATORS[self.name]
-
-    @property
-    def label(self) -> str:
-        return self.model_class.label if self.id == self.name else self.id

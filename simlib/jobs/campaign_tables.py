@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +13,20 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from simlib.campaign.control import check_truth
+from simlib.campaign.engine import Tables
 from simlib.campaign.intervals import mean_and_error
-from simlib.campaign.scores import null_rejections, score_replicates, taxon_tallies
+from simlib.campaign.scores import Trials, null_rejections, score_replicates, taxon_tallies
 from simlib.campaign.summary import summarise, with_power_ranks
-from simlib.campaign.trials import Trials
 from simlib.config.campaigns import CampaignSettings, GridPoint
-from simlib.config.methods import declared
 from simlib.da import Method
 from simlib.io.atomic import replacing
 from simlib.io.tsv import TSV
 from simlib.jobs.frames import read_frames
-from simlib.jobs.trials import CONTROL, EFFECTS, tables_of
-from simlib.jobs.work import block_range
+from simlib.jobs.loaded import versions
+from simlib.jobs.methods import Trial
+from simlib.jobs.store import TRUTH, read_parts
+from simlib.jobs.work import block_range, digest
+from simlib.own.choice import declared
 
 _HYPOTHESES = pa.schema(
     {
@@ -32,6 +35,7 @@ _HYPOTHESES = pa.schema(
         "nominal_fdr": pa.float64(),
         "method": pa.string(),
         "replicate": pa.int64(),
+        "contrast": pa.string(),
         "taxon": pa.string(),
         "causal": pa.bool_(),
         "direction": pa.int8(),
@@ -66,11 +70,11 @@ class _Blocks:
         for file in sorted(map(Path, files), key=lambda file: block_range(file.stem).start):
             self.by_key[file.parent.name].append(file)
 
-    def read(self, key: str, replicates: int, *names: str) -> Iterator[list[pd.DataFrame]]:
+    def read(self, key: str, replicates: int, *parts: str) -> Iterator[Tables]:
         for file in self.by_key[key]:
             if block_range(file.stem).start <= replicates:
-                frames = read_frames(file, *names).values()
-                yield [frame[frame["replicate"] <= replicates] for frame in frames]
+                tables = read_parts(file, *parts).items()
+                yield {name: rows[rows["replicate"] <= replicates] for name, rows in tables}
 
 
 def write_tables(
@@ -85,29 +89,31 @@ def write_tables(
     stored = _Blocks(blocks)
     with _Tables(outputs) as tables:
         for entry, campaign in zip(index, campaigns, strict=True):
-            cells = [(fdr, declared(choice)) for fdr in campaign.fdr for choice in campaign.methods]
-            for point, places in zip(campaign.grid, entry["scenarios"], strict=True):
+            for point, folders in zip(campaign.grid, entry["scenarios"], strict=True):
                 scenario = {"campaign": entry["name"], "scenario": point.number}
                 grid = _grid_columns(point, axes)
-                parts = stored.read(places[0][0], campaign.replicates, EFFECTS, CONTROL)
-                effects, slopes = zip(*parts, strict=True)
-                control = check_truth(
-                    pd.concat(part for part in slopes if len(part) or part is slopes[0])
-                )
-                tables.add("effects", scenario | grid, pd.DataFrame([_effects(effects) | control]))
-                rows = []
-                for (fdr, method), (folder, trial) in zip(cells, places, strict=True):
-                    parts = stored.read(folder, campaign.replicates, *tables_of(trial))
-                    trials = (Trials(*part) for part in parts)
+                control = _realised(stored.read(folders[0], campaign.replicates, "realised"))
+                tables.add("effects", scenario | grid, pd.DataFrame([control]))
+                rows, cells = [], product(campaign.fdr, map(declared, campaign.methods))
+                for (fdr, method), folder, trial in zip(
+                    cells, folders, entry["trials"], strict=True
+                ):
+                    parts = stored.read(folder, campaign.replicates, TRUTH, digest(trial))
+                    trials = (Trials(part, method, fdr) for part in parts)
                     cell = {"nominal_fdr": fdr, "method": method.name}
-                    scores = _score(tables, scenario | cell, trials, method, taxa[point.template])
+                    scores = _score(tables, scenario | cell, trials, taxa[point.template])
                     row = summarise(scores, fdr, truth_broken=control["truth_broken"])
-                    rows.append(
-                        cell
-                        | row
-                        | {"null_hypothesis": method.null, "follows": method.follows or None}
-                    )
+                    rows.append(cell | row | _origin(method, trial, Path(blocks[0]).parents[3]))
                 tables.add("summary", scenario | grid, with_power_ranks(pd.DataFrame(rows)))
+
+
+def _origin(method: Method, trial: Trial, work: Path) -> dict[str, str | None]:
+    loaded = versions(work / trial["edition"]) if "edition" in trial else ""
+    return {
+        "null_hypothesis": method.null,
+        "follows": method.follows or None,
+        "loaded": loaded or None,
+    }
 
 
 def _grid_columns(point: GridPoint, axes: list[str]) -> dict[str, Any]:
@@ -120,26 +126,27 @@ def _grid_columns(point: GridPoint, axes: list[str]) -> dict[str, Any]:
     return {"template": point.template, "simulator": point.simulator.id} | shown
 
 
-def _effects(parts: Sequence[pd.DataFrame]) -> dict[str, float]:
-    effects = pd.concat(parts).drop(columns="replicate")
+def _realised(blocks: Iterator[Tables]) -> dict[str, Any]:
+    """What a scenario's data sets hold, and whether its truth does."""
+    parts = list(blocks)
+    effects = pd.concat(part["effects"] for part in parts).drop(columns="replicate")
     row = {name: effects.pop(name).mean() for name in effects.filter(regex="^(requested|n_)")}
     for name, values in effects.items():
         row |= mean_and_error(str(name), values)
-    return row
+    return row | check_truth(pd.concat(part["slopes"] for part in parts if "slopes" in part))
 
 
 def _score(
-    tables: _Tables, keys: dict[str, Any], blocks: Iterator[Trials], method: Method, taxa: pd.Index
+    tables: _Tables, keys: dict[str, Any], blocks: Iterator[Trials], taxa: pd.Index
 ) -> pd.DataFrame:
     """Write one method's rows for one scenario, and return its scores by data set."""
-    fdr, names = keys["nominal_fdr"], taxa.to_numpy()
+    names = taxa.to_numpy()
     scores, rejections, tallies = [], [], []
     for trials in blocks:
-        scores.append(score_replicates(trials, method, fdr))
+        scores.append(score_replicates(trials))
         rejections.append(null_rejections(trials))
-        tallies.append(taxon_tallies(trials, method, fdr))
-        named = trials.hypotheses.assign(taxon=names[trials.hypotheses["taxon"]])
-        tables.add("hypotheses", keys, named)
+        tallies.append(taxon_tallies(trials))
+        tables.add("hypotheses", keys, trials.hypotheses.assign(taxon=names[trials["feature"]]))
     replicates = pd.concat(scores, ignore_index=True)
     replicates["error"] = replicates["error"].str.split().str.join(" ")
     tables.add("replicates", keys, replicates)
@@ -150,8 +157,8 @@ def _score(
     calibration = [{"threshold": t} | mean_and_error("rejected", share) for t, share in shares]
     tables.add("calibration", keys, pd.DataFrame(calibration))
 
-    totals = pd.concat(tallies).groupby(level=0).sum()
-    by_taxon = {"taxon": names[totals.index]}
+    totals = pd.concat(tallies).groupby(level=[0, 1]).sum().reset_index()
+    by_taxon = {"contrast": totals["contrast"], "taxon": names[totals["feature"]]}
     for rate, hits, tries in (
         ("type1_error", "rejected", "times_null"),
         ("power", "found", "times_causal"),

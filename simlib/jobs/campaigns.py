@@ -1,6 +1,5 @@
 """Plan the campaigns' blocks of data sets."""
 
-import os
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -9,20 +8,16 @@ from typing import Any
 import numpy as np
 
 from simlib.config.campaigns import CampaignSettings, GridPoint
-from simlib.config.methods import declared, plain_method
 from simlib.config.study import Study
 from simlib.errors import InputError, within
-from simlib.jobs.loaded import current_edition
+from simlib.jobs.methods import MethodPlan, Trial, environment_input
 from simlib.jobs.resources import Shape, block_limits
 from simlib.jobs.templates import TemplatePlan
-from simlib.jobs.work import WORK, Work, block_range, digest, file_digest, files_digest
-from simlib.own import Checker, check_programs, search_paths
+from simlib.jobs.work import Work, block_range, digest
+from simlib.own import check_programs
 from simlib.own.settings import OwnMethod
 
-_STAND_IN_FDR = 0.2  # for methods that do not depend on it, so that it is no part of their key
 _UNKNOWN_TAXA = 1000  # of a template that is yet to be read
-
-Trial = dict[str, Any]  # a method at a level of FDR, with all that decides its results
 
 
 class CampaignPlan:
@@ -31,15 +26,17 @@ class CampaignPlan:
     Each of the user's own has jobs to itself, since it may be slow or need an environment.
     """
 
-    def __init__(self, work: Work, templates: TemplatePlan, study: Study, cores: int) -> None:
+    def __init__(
+        self, work: Work, templates: TemplatePlan, methods: MethodPlan, study: Study, cores: int
+    ) -> None:
         self.work, self.templates, self.study, self.cores = work, templates, study, cores
-        self.environments: dict[str, Path] = {}
+        self.methods = methods
         self.blocks: dict[str, dict[str, str]] = {}  # each file's methods, by the key of the trial
         self.exports: list[dict[str, Any]] = []
         self.exported_models: list[str] = []
         # What the summary needs: each campaign's settings, and where its scenarios' trials are.
         self.index = [
-            {"name": name, "settings": campaign.plain(), "scenarios": self._planned(name, campaign)}
+            {"name": name, "settings": campaign.plain()} | self._planned(name, campaign)
             for name, campaign in study.campaigns.items()
         ]
         self.stamp = work.stamp("campaign_tables", self.index)
@@ -47,9 +44,11 @@ class CampaignPlan:
         if self.exports:
             self.export_stamp = work.stamp("export_datasets", [self.exports, self.exported_models])
 
-    def _planned(self, name: str, campaign: CampaignSettings) -> list[list[list[str]]]:
-        """For each scenario, and each level and method: the keys of its folder and its trial."""
-        trials = [self._trial(each, level) for level in campaign.fdr for each in campaign.methods]
+    def _planned(self, name: str, campaign: CampaignSettings) -> dict[str, Any]:
+        """The `trials` by level and method, and for each of the `scenarios` their folders."""
+        trials = [
+            self.methods.trial(each, level) for level in campaign.fdr for each in campaign.methods
+        ]
         keys = [digest(trial) for trial in trials]
         batches: dict[str | None, dict[str, Trial]] = {}
         for key, trial in sorted(dict(zip(keys, trials, strict=True)).items()):
@@ -66,23 +65,10 @@ class CampaignPlan:
             for batch in batches.values():
                 folder = self._plan_batch(campaign, point, data, model, batch)
                 folders |= dict.fromkeys(batch, Path(folder).name)
-            scenarios.append([[folders[key], key] for key in keys])
+            scenarios.append([folders[key] for key in keys])
             if campaign.exported:
                 self._plan_export(name, campaign, point, data, model)
-        return scenarios
-
-    def _trial(self, choice: str | OwnMethod, level: float) -> Trial:
-        method = declared(choice)
-        fdr = level if method.depends_on_fdr else _STAND_IN_FDR
-        trial: Trial = {"name": method.name, "method": plain_method(choice), "fdr": fdr}
-        if isinstance(choice, OwnMethod):
-            trial["content"] = files_digest(choice.files())
-            if choice.conda is not None:
-                trial["environment"] = key = file_digest(choice.conda)[:16]
-                self.environments[key] = choice.conda
-            trial["search"] = search_paths(choice)
-            trial["edition"] = current_edition(self.work.root / WORK, trial, Checker(choice.folder))
-        return trial
+        return {"trials": trials, "scenarios": scenarios}
 
     def _plan_batch(
         self,
@@ -92,10 +78,7 @@ class CampaignPlan:
         model: str,
         batch: dict[str, Trial],
     ) -> str:
-        inputs = {"model": model}
-        for trial in batch.values():
-            if "environment" in trial:
-                inputs["environment"] = f"{WORK}/environments/{trial['environment']}/ready"
+        inputs = {"model": model} | environment_input(*batch.values())
         names = {key: trial["name"] for key, trial in batch.items()}
         spec = {"data": data, "trials": batch, "title": ", ".join(sorted(set(names.values())))}
         # The model's path names the template, the simulator and the code of the fit.
@@ -132,9 +115,6 @@ class CampaignPlan:
         shape = Shape(spec["data"]["settings"]["n_samples"], _UNKNOWN_TAXA)
         cost = shape.trying([trial["method"] for trial in spec["trials"].values()])
         return len(block_range(wildcards.block)) * cost.seconds
-
-    def environment_file(self, wildcards: Any) -> str:
-        return os.path.relpath(self.environments[wildcards.key])
 
     def check(self) -> None:
         for name, campaign in self.study.campaigns.items():

@@ -36,8 +36,8 @@ class Code:
         self.digest = cache(self._digest)
 
     def reach(self, script: str) -> set[Path]:
-        """The script and the files that it rests on."""
-        start = snakefile().parent / "scripts" / f"{script}.py"
+        """The script, or a module of the package, and the files that it rests on."""
+        start = self._files.get(script) or snakefile().parent / "scripts" / f"{script}.py"
         draws = "draws=True" in start.read_text(encoding="utf-8")
         found, waiting = {start}, [start]
         while waiting:

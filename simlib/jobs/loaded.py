@@ -5,6 +5,7 @@ An edition's folder holds the records of its blocks.
 """
 
 import json
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,15 @@ def keep(record: Record, edition: Path, method: OwnMethod) -> None:
     write_text(json.dumps(record), edition / f"{digest(record)}.json")
 
 
+def versions(edition: Path) -> str:
+    """Of the programs and packages that the method loaded."""
+    found = {name: v for record in _records(edition) for name, v in record["versions"].items()}
+    return ", ".join(f"{name} {version}" for name, version in sorted(found.items()))
+
+
 def _holds(edition: Path, checker: Checker) -> bool:
-    records = (json.loads(file.read_bytes()) for file in edition.glob("[!.]*.json"))
-    return all(map(checker.still_current, records))
+    return all(map(checker.still_current, _records(edition)))
+
+
+def _records(edition: Path) -> Iterator[Record]:
+    return (json.loads(file.read_bytes()) for file in edition.glob("[!.]*.json"))

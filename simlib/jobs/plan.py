@@ -14,6 +14,7 @@ from simlib.jobs import WORK, memory, published
 from simlib.jobs.campaigns import CampaignPlan
 from simlib.jobs.glv import GlvPlan
 from simlib.jobs.job import one_message
+from simlib.jobs.methods import MethodPlan
 from simlib.jobs.templates import TemplatePlan
 from simlib.jobs.work import Blocks, Work
 
@@ -31,18 +32,21 @@ class Plan:
         self.study, self.cores = study, cores
         self.work = work = Work(root, blocks)
         self.templates = templates = TemplatePlan(work, study.templates)
+        self.methods = methods = MethodPlan(root / WORK)
         self.realism: Any = None
         self.power: Any = None
         if study.realism:  # each of these imports takes as long as all the planning
             from simlib.jobs.realism import RealismPlan
 
             self.realism = RealismPlan(work, templates, study.realism, study.seed)
-        self.campaigns = CampaignPlan(work, templates, study, cores) if study.campaigns else None
+        self.campaigns = (
+            CampaignPlan(work, templates, methods, study, cores) if study.campaigns else None
+        )
         self.glv = GlvPlan(work, study.glv, study.seed) if study.glv else None
         if study.power:
             from simlib.jobs.power import PowerPlan
 
-            self.power = PowerPlan(work, templates, study)
+            self.power = PowerPlan(work, templates, methods, study, cores)
         # In the order of the report. Each part has a `stamp` and a `check`, and its rules save a
         # `Section` in results/<name>/figures.
         parts = {
@@ -110,8 +114,9 @@ class Plan:
         for spec, _ in self.work.not_begun("glv"):
             memory.check_glv(spec["settings"])
         for spec, inputs in self.work.not_begun("power"):
-            if inputs:
-                memory.check_dataset(spec["question"]["n_samples"] or 0, shape(inputs)[1])
+            if "template" in inputs:
+                largest = max(question["n_samples"] or 0 for question in spec["questions"])
+                memory.check_dataset(largest, shape(inputs)[1])
 
 
 def open_plan(

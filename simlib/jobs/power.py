@@ -1,39 +1,52 @@
-"""Plan a job for each question of the `power` section, answer one, and gather the answers."""
+"""Plan the jobs of the `power` section, answer their questions, and gather the answers."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from simlib.config.power import PowerSettings, Question
+from simlib.campaign.summary import INFLATED
 from simlib.config.study import Study
 from simlib.config.templates import TemplateSettings
 from simlib.errors import InputError, within
 from simlib.io.atomic import write_text
 from simlib.io.tsv import write_tsv
-from simlib.jobs.frames import read_frames, write_frames
-from simlib.jobs.glv import planned_scenario, study_spec
+from simlib.jobs.frames import frame_names, read_frames, write_frames
+from simlib.jobs.glv import study_spec
+from simlib.jobs.methods import MethodPlan, Trial, environment_input
+from simlib.jobs.plan_blocks import Origin, Shelf, engine, experiment_of
+from simlib.jobs.store import tables_of
 from simlib.jobs.templates import Prepared, TemplatePlan
-from simlib.jobs.work import Work
-from simlib.power.answer import Answer, answer, sizes_to_try
-from simlib.power.cross_section import CrossSection
-from simlib.power.population import Population
-from simlib.power.runner import Experiment
+from simlib.jobs.work import Work, digest, note_finished, ran_before
+from simlib.own import check_programs
+from simlib.own.settings import OwnMethod
+from simlib.power.answer import INFLATED_AT_ZERO, Answer, answer
+from simlib.power.settings import MOST_CORES, QUICK_METHOD, PowerSettings, Question
 
 if TYPE_CHECKING:
     from simlib.report.power.results import Results
 
+BLOCK_CODE = "simlib.jobs.plan_blocks"
+
 
 class PowerPlan:
-    def __init__(self, work: Work, templates: TemplatePlan, study: Study) -> None:
-        self.work, self.templates, self.study = work, templates, study
+    """A question has a job, unless a quick method may stand in, which holds for a whole plan."""
+
+    def __init__(
+        self, work: Work, templates: TemplatePlan, methods: MethodPlan, study: Study, cores: int
+    ) -> None:
+        self.work, self.templates, self.methods, self.study = work, templates, methods, study
         self.files = {
-            name: [self._planned(question) for question in plan.questions()]
+            name: [self._planned(plan, questions) for questions in self._jobs_of(plan)]
             for name, plan in study.power.items()
         }
         self.answers = sorted({file for files in self.files.values() for file in files})
-        # What gathering needs: each plan's settings, and the folder of each of its questions.
+        waiting = sum(not work.has(file) for file in self.answers) or len(self.answers)
+        self.threads = min(max(cores // waiting, 1), MOST_CORES)
+        # What gathering needs: each plan's settings, and the folder of each of its jobs.
         self.index = [
             {
                 "name": name,
@@ -45,35 +58,58 @@ class PowerPlan:
         ]
         self.stamp = work.stamp("power_section", self.index)
 
-    def _template(self, question: Question) -> str:
-        return question.template or next(iter(self.study.templates))
+    def _template(self, plan: PowerSettings) -> str:
+        return plan.template or next(iter(self.study.templates))
 
-    def _planned(self, question: Question) -> str:
-        spec, inputs = {"question": question.plain(), "seed": self.study.seed}, {}
-        if question.glv is None:
-            inputs["template"] = self.templates.files[self._template(question)]
+    def _jobs_of(self, plan: PowerSettings) -> list[list[Question]]:
+        questions = plan.questions()
+        if plan.method or plan.glv is not None or len(questions) == 1:
+            return [[question] for question in questions]
+        name = self._template(plan)
+        pilot = self.templates.peek(name) if self.study.templates[name].is_local else None
+        together = pilot is None or plan.has_stand_in(pilot.counts)
+        return [questions] if together else [[question] for question in questions]
+
+    def _planned(self, plan: PowerSettings, questions: list[Question]) -> str:
+        trial = self.methods.trial(questions[0].method, questions[0].level)
+        spec = {
+            "questions": [question.plain() for question in questions],
+            "by_default": not plan.method,
+            "trial": trial,
+            "seed": self.study.seed,
+        }
+        inputs = environment_input(trial)
+        if plan.glv is None:
+            inputs["template"] = self.templates.files[self._template(plan)]
         else:
-            spec["glv"] = study_spec(self.study.glv[question.glv])
+            spec["glv"] = study_spec(self.study.glv[plan.glv])
+        spec["origin"] = digest(
+            [inputs.get("template"), spec.get("glv"), self.work.code(BLOCK_CODE)]
+        )
         return f"{self.work.add('power', spec, **inputs)}/answer.zip"
 
     def check(self) -> None:
         for name, plan in self.study.power.items():
             with within(f"power.{name}"):
-                for question, file in zip(plan.questions(), self.files[name], strict=True):
+                for questions, file in zip(self._jobs_of(plan), self.files[name], strict=True):
                     if not self.work.has(file):
-                        self._check(question)
+                        self._check(plan, questions)
 
-    def _check(self, question: Question) -> None:
-        if question.glv is not None:
-            population_of(question, study_spec(self.study.glv[question.glv]), self.study.seed)
-            return
-        name = self._template(question)
-        check_independent(self.study.templates[name])
-        if (prepared := self.templates.peek(name)) is not None:
-            population_of(question, prepared, self.study.seed)
+    def _check(self, plan: PowerSettings, questions: list[Question]) -> None:
+        origin: Origin | None
+        if plan.glv is not None:
+            origin = study_spec(self.study.glv[plan.glv])
+        else:
+            _check_independent(self.study.templates[self._template(plan)])
+            origin = self.templates.peek(self._template(plan))
+        for question in questions:
+            if isinstance(question.method, OwnMethod):
+                check_programs(question.method)
+            if origin is not None:
+                experiment_of(question, origin, self.study.seed)
 
 
-def check_independent(template: TemplateSettings) -> None:
+def _check_independent(template: TemplateSettings) -> None:
     if template.subject is not None and not template.one_per_subject:
         raise InputError(
             "Planning takes each pilot sample for another participant, and this template has "
@@ -81,40 +117,78 @@ def check_independent(template: TemplateSettings) -> None:
         )
 
 
-def population_of(question: Question, origin: Prepared | dict[str, Any], seed: int) -> Population:
-    """`origin` is a pilot, or the `study_spec` of a gLV study.
+def answers_to(
+    questions: Sequence[Question],
+    origin: Origin,
+    seed: int,
+    shelf: Shelf,
+    cores: int = 1,
+    *,
+    by_default: bool = False,
+    trial: Trial | None = None,
+    progress: Callable[[str, str, int, int], None] | None = None,
+) -> list[Answer]:
+    """With the method left `by_default`, a quick one stands in on a wide pilot.
 
-    Raises `InputError` for a question that cannot be answered, before anything is simulated.
+    If that is inflated, the default's answers follow. `trial` is a method's as it was planned.
     """
-    population: Population
-    if isinstance(origin, Prepared):
-        population = CrossSection(origin.counts, origin.metadata, question, seed)
-        if len(effects := population.effects):
-            effects.insert(1, "label", effects["taxon"].map(origin.taxa["label"]))
-    else:
-        from simlib.power.longitudinal import Longitudinal
 
-        population = Longitudinal(planned_scenario(origin, seed), question, seed)
-    sizes_to_try(Experiment(population, question, seed))
-    return population
+    def answered(asked: Sequence[Question], planned: Trial | None) -> list[Answer]:
+        found = []
+        for number, one in enumerate([experiment_of(q, origin, seed) for q in asked], 1):
+            question = one.question
+            label = question.test.name + f", {number} of {len(asked)}" * (len(asked) > 1)
+            own = planned or MethodPlan(shelf.work).trial(question.method, question.level)
+            with engine(shelf, one, own, cores) as blocks:
+                found.append(answer(one, blocks, progress and partial(progress, label)))
+        return found
+
+    first = questions[0]
+    if not (by_default and isinstance(origin, Prepared) and first.has_stand_in(origin.counts)):
+        return answered(questions, trial)
+    quick = answered(
+        [Question.parse(q.plain() | {"method": QUICK_METHOD}) for q in questions], None
+    )
+    outcomes = {word for one in quick for word in one.answers.loc[0, ["status", "verdict"]]}
+    return quick + (answered(questions, trial) if outcomes & {INFLATED, INFLATED_AT_ZERO} else [])
 
 
-def answer_planned(spec: dict[str, Any], template: str | None, output: str) -> None:
-    question, seed = Question.parse(spec["question"]), spec["seed"]
-    origin = Prepared.load(template) if template else spec["glv"]
-    write_frames(vars(answer(population_of(question, origin, seed), question, seed)), output)
+def answer_planned(
+    spec: dict[str, Any], template: str | None, environment: str | None, cores: int, output: str
+) -> None:
+    file, origin = Path(output), Prepared.load(template) if template else spec["glv"]
+    # As in a campaign, a forced job takes nothing from earlier blocks.
+    since = time.time() if ran_before(file) else Path(template).stat().st_mtime if template else 0
+    found = answers_to(
+        [Question.parse(question) for question in spec["questions"]],
+        origin,
+        spec["seed"],
+        Shelf(file.parents[2], spec["origin"], since, environment),
+        cores,
+        by_default=spec["by_default"],
+        trial=spec["trial"],
+    )
+    tables = ((number, *table) for number, one in enumerate(found) for table in vars(one).items())
+    write_frames({f"{number}/{name}": frame for number, name, frame in tables}, file)
+    note_finished(file)
+
+
+def _read_answers(file: str) -> list[Answer]:
+    numbers = dict.fromkeys(name.partition("/")[0] for name in frame_names(file))
+    frames = read_frames(file)
+    return [Answer(**tables_of(frames, number)) for number in numbers]
 
 
 def gather(index: Sequence[Mapping[str, Any]], files: Sequence[str], folder: Path) -> None:
     from simlib.report.power.results import Results
 
-    found = {Path(file).parent.name: Answer(**read_frames(file)) for file in files}
+    found = {Path(file).parent.name: _read_answers(file) for file in files}
     plans = [
-        Results(
+        Results.of(
             plan["name"],
             PowerSettings.parse(plan["settings"]),
             plan["seed"],
-            [found[key] for key in plan["keys"]],
+            [one for key in plan["keys"] for one in found[key]],
         )
         for plan in index
     ]

@@ -24,12 +24,10 @@ class Progress:
 
     def line(self, elapsed: float) -> str | None:
         """None unless a block has finished since the last line, and others have not."""
-        from simlib.jobs.trials import tables_of
-
         finished = [file for file in self.waiting if file.exists()]
         for file in finished:
             for trial, method in self.waiting.pop(file).items():
-                (runs,) = read_frames(file, tables_of(trial)[0]).values()
+                (runs,) = read_frames(file, f"{trial}/runs").values()
                 cost = runs["seconds"].sum() + _BESIDE_THE_METHOD * len(runs)
                 self.runs[method] += len(runs)
                 self.seconds[method] = self.seconds.get(method, 0) + cost

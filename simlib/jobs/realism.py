@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 
 from simlib.config.realism import RealismSettings
-from simlib.config.templates import SimulatorSettings
 from simlib.errors import within
 from simlib.io.tsv import write_tsv
 from simlib.jobs.frames import read_frames, write_frames
@@ -23,6 +22,7 @@ from simlib.realism.summary import PUBLISHED, summarise
 from simlib.realism.tables import Pair, at_most
 from simlib.seeds import stream
 from simlib.simulators import fit, load_model
+from simlib.simulators.choice import SimulatorSettings
 
 REPLICATES_IN_A_JOB = 50
 SPLITS_IN_A_JOB = 8

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simlib.config.power import Question
 from simlib.da import METHODS
 from simlib.jobs.work import Work, block_range
+from simlib.power.settings import Question
 
 _BASE_MB = 1500  # Python with its libraries, and the two Snakemake processes around it
 _BASE_MINUTES = 10  # for cold caches and slow file systems
@@ -162,21 +162,23 @@ class Needs:
         held = sum(_integrating(study, study["participants"]).bytes for study in studies)
         return Cost(held, 30 * len(studies))
 
-    def power(self, wildcards: Any, files: Any) -> Cost:
+    def power(self, wildcards: Any, files: Any, threads: int) -> Cost:
         spec = self.work.spec(wildcards)
-        question = Question.parse(spec["question"])
+        question = Question.parse(spec["questions"][-1])
         largest = question.n_samples or question.largest
 
         def study(size: int) -> Cost:
             if "glv" in spec:
                 return _integrating(spec["glv"]["settings"], size)
-            return Shape(size, self._template(wildcards.key).taxa).trying([question.method])
+            return Shape(size, self._template(wildcards.key).taxa).trying([spec["trial"]["method"]])
 
         fitting = Cost(0, 0) if "glv" in spec else self._template(wildcards.key).fitting()
         usual = study(question.n_samples or min(largest, _USUAL_SAMPLES))
         # The curve, the search and the refits to resampled pilots.
         seconds = 20 * fitting.seconds + 4 * question.studies * usual.seconds
-        return Cost(3 * fitting.bytes + study(largest).bytes, seconds)
+        return Cost(
+            threads * (3 * fitting.bytes + study(largest).bytes), len(spec["questions"]) * seconds
+        )
 
     def scoring(self, wildcards: Any, files: Any) -> Cost:
         """For a job that reads its blocks one at a time."""

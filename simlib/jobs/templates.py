@@ -9,13 +9,14 @@ from urllib.parse import urlparse
 import pandas as pd
 
 from simlib import io
-from simlib.config.templates import SimulatorSettings, TemplateSettings
+from simlib.config.templates import TemplateSettings
 from simlib.errors import InputError, within
 from simlib.io.atomic import replacing, write_text
 from simlib.jobs.frames import read_frames, write_frames
 from simlib.jobs.inputs import unchanged
 from simlib.jobs.work import WORK, Work, file_digest, files_digest
 from simlib.simulators import Template, fit
+from simlib.simulators.choice import SimulatorSettings
 
 _READING = {"taxa_in", "part", "ignore", "taxonomy", "rank", "depth"}
 _FILTERS = {"min_depth", "min_samples", "select", "subject", "one_per_subject", "order_by"}

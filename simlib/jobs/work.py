@@ -60,11 +60,15 @@ def blocks_to_borrow(output: Path, model: Path) -> dict[Path, range]:
 
     A forced job borrows nothing: it has run before, or its model has just been fitted again.
     """
-    if output.with_suffix(".done").exists():
+    if ran_before(output):
         return {}
     folders = sorted(set(output.parents[1].iterdir()) - {output.parent})
     found = (block for folder in folders for block in finished_blocks(folder).items())
     return {file: span for file, span in found if file.stat().st_mtime >= model.stat().st_mtime}
+
+
+def ran_before(output: Path) -> bool:
+    return output.with_suffix(".done").exists()
 
 
 def note_finished(output: Path) -> None:
@@ -87,8 +91,8 @@ class Work:
         self._code = Code()
 
     def code(self, stage: str) -> str:
-        """A digest of the code that fills a stage's folders."""
-        return self._code.digest(_SCRIPTS[stage.partition("/")[0]])
+        """A digest of the code that fills a stage's folders, or that a module reaches."""
+        return self._code.digest(_SCRIPTS.get(stage.partition("/")[0], stage))
 
     def add(self, stage: str, spec: dict[str, Any], **inputs: Any) -> str:
         """Plan a folder from JSON settings and other jobs' files, and return its path."""

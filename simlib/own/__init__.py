@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from simlib.campaign.trials import MethodError
 from simlib.da import Method
+from simlib.errors import MethodError
 from simlib.own import exchange
 from simlib.own.environments import check_programs, search_paths, variables_of
 from simlib.own.loaded import Checker, Record

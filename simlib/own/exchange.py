@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from simlib.campaign.trials import MethodError
-from simlib.errors import some
+from simlib.errors import MethodError, some
 
 _VALUES = ("p", "q", "effect")
 _MISSING = ["", "NA", "NaN", "nan", "<NA>", "None"]

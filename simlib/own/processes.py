@@ -11,8 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from simlib.campaign.trials import MethodError
-from simlib.errors import EnvironmentFault
+from simlib.errors import EnvironmentFault, MethodError
 from simlib.own.faults import fault_in
 from simlib.own.loaded import Loaded
 from simlib.own.settings import PLACEHOLDER, OwnMethod

@@ -8,19 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from simlib.campaign.summary import MOST_FAILURES, TOLERATED
-from simlib.config.power import SMALLEST_GROUP, Question
+from simlib.campaign.summary import FAILED, INFLATED, MOST_FAILURES, TOLERATED
 from simlib.da.method import R_SQUARED, STANDARDISED
-from simlib.errors import InputError
-from simlib.power.population import REFITS, Population
-from simlib.power.runner import Experiment, Point, Progress, Runner, running
-from simlib.power.search import EFFECTS, SIZES, Curve
+from simlib.power.experiment import Engine, Experiment, Point
+from simlib.power.ledger import Ledger, Progress
+from simlib.power.population import REFITS
+from simlib.power.search import EFFECTS, Curve
 from simlib.power.strata import by_stratum
 from simlib.power.uncertainty import pilot_variance, shifted
 
 PRECISION = 0.02  # the standard error of the power that is reported
 ANSWERED, UNREACHED = "answered", "not reached"
-INFLATED, INFLATED_AT_ZERO, FAILED = "inflated", "inflated at zero effect", "too many failures"
+INFLATED_AT_ZERO = "inflated at zero effect"
 _FIRST_SIZE, _FIRST_EFFECT = 200, 1.0  # where a search begins
 _POWER = ("power", "power_se", "replicates", "failed")
 _OF_TAXA = ("power_tested", "fdr", "fdr_se", "fdr_low", "fdr_high", "verdict")
@@ -36,41 +35,22 @@ class Answer:
     effects: pd.DataFrame
 
 
-def sizes_to_try(experiment: Experiment) -> list[int]:
-    """Raises `InputError` if no size leaves enough participants in each group."""
-    question, population = experiment.question, experiment.population
-    last = question.n_samples or question.largest
-    sizes = [] if question.n_samples else [size for size in SIZES if size < last]
-    smaller = min(population.case_share, 1 - population.case_share)
-    fewest = max(SMALLEST_GROUP / smaller - 1e-9, population.fewest)
-    if experiment.analysed(last) < fewest:
-        raise InputError(
-            f"{last:,} participants leave too few to analyse: this design needs "
-            f"{math.ceil(fewest):,}. Allow more, or even out the groups."
-        )
-    return [size for size in (*sizes, last) if experiment.analysed(size) >= fewest]
-
-
 def answer(
-    population: Population,
-    question: Question,
-    seed: int,
-    cores: int = 1,
-    progress: Progress | None = None,
+    experiment: Experiment, engine: Engine | None = None, progress: Progress | None = None
 ) -> Answer:
-    experiment = Experiment(population, question, seed)
-    with running(experiment, cores, progress) as runner:
-        return _Inquiry(runner).answer()
+    return _Inquiry(
+        experiment, Ledger(experiment.question, engine or experiment.run, progress)
+    ).answer()
 
 
 class _Inquiry:
-    def __init__(self, runner: Runner) -> None:
-        self.runner, self.experiment = runner, runner.experiment
-        self.question, self.population = self.experiment.question, self.experiment.population
+    def __init__(self, experiment: Experiment, ledger: Ledger) -> None:
+        self.experiment, self.ledger = experiment, ledger
+        self.question, self.population = experiment.question, experiment.population
         self.replicates = self.question.studies
         # A share of several taxa varies far less between studies than a single rejection does.
         self.near = self.replicates // (2 if self.question.test.level == "taxon" else 1)
-        self.sizes = sizes_to_try(self.experiment)
+        self.sizes = experiment.sizes
         of_effects = self.question.unknown == "effect"
         rungs, first = (EFFECTS, _FIRST_EFFECT) if of_effects else (self.sizes, _FIRST_SIZE)
         start = max(sum(rung <= first for rung in rungs) - 1, 0)
@@ -101,7 +81,7 @@ class _Inquiry:
             row["largest_tried"] = self._quoted(self.curve.rungs[-1])
         strata = pd.DataFrame()
         if question.test.level == "taxon" and not self.population.taxa.empty:
-            strata = by_stratum(self.runner.calls(point), self.population.taxa, row["replicates"])
+            strata = by_stratum(self.ledger.calls(point), self.population.taxa, row["replicates"])
         return Answer(
             pd.DataFrame([self._settings() | design | row | self.population.facts]),
             self._summary(),
@@ -110,7 +90,7 @@ class _Inquiry:
         )
 
     def _found(self) -> tuple[Point, dict[str, Any]]:
-        self.runner.begin("searching")
+        self.ledger.begin("searching")
         found: float | None = self.sizes[-1]
         if self.question.unknown != "power":
             found = self.curve.crossing(self.question.power, self.near)
@@ -127,8 +107,8 @@ class _Inquiry:
 
     def _measure(self, x: float, replicates: int) -> tuple[float, float]:
         point = self._point(x, "search")
-        self.runner.extend({point: replicates})
-        power = self.runner.scores(point)["power"]
+        self.ledger.extend({point: replicates})
+        power = self.ledger.scores(point)["power"]
         return power.mean(), power.sem()
 
     def _rounded(self, x: float) -> float:
@@ -142,25 +122,25 @@ class _Inquiry:
 
     def _checked(self, point: Point, in_full: bool) -> dict[str, Any]:
         """Power and error rates from studies that the search has not seen."""
-        self.runner.begin("checking on fresh studies")
+        self.ledger.begin("checking on fresh studies")
         of_taxa = self.question.test.level == "taxon"
         tolerated = TOLERATED * self.question.level
         first = self.replicates if in_full else self.curve.glance * 2
         for count in (first, 2 * first, 4 * first):
-            self.runner.extend({point: count})
+            self.ledger.extend({point: count})
             row = self._scores(point)
             in_doubt = in_full and row.get("verdict") == "undecided"
             if row["power_se"] <= PRECISION and not in_doubt:
                 break
-        scores = self.runner.scores(point)
+        scores = self.ledger.scores(point)
         row["error"] = scores["error"].max()
         if not of_taxa:
             row["implied_effect"] = self._implied(scores["estimate"].dropna(), point)
 
-        self.runner.begin("checking at zero effect")
+        self.ledger.begin("checking at zero effect")
         null_point = replace(point, effect=0.0, purpose="null")
-        self.runner.extend({null_point: min(first, self.near)})
-        null = self.runner.summary(null_point)
+        self.ledger.extend({null_point: min(first, self.near)})
+        null = self.ledger.summary(null_point)
         # With nothing changed, the FDR is the chance of any discovery.
         row |= {"null_rejection": null["fdr"], "null_rejection_se": null["fdr_se"]}
         row |= {"null_type1_error": null["type1_error"], "null_replicates": null["replicates"]}
@@ -192,7 +172,7 @@ class _Inquiry:
         studies = row["replicates"] if self.question.unknown == "power" else self.near
         noise = row["power_se"] ** 2 * row["replicates"] / studies
         reach = ndtri(0.975) * math.sqrt(noise + np.nan_to_num(variance))
-        summary = self.runner.summary(point)
+        summary = self.ledger.summary(point)
         bounds = {
             "pilot_sd": math.sqrt(variance),
             "power_low": max(min(row["power"] - reach, summary["power_low"]), 0),
@@ -200,7 +180,7 @@ class _Inquiry:
         }
         if self.question.unknown == "power":
             return bounds
-        self.runner.begin("finding the interval's ends")
+        self.ledger.begin("finding the interval's ends")
         x = point.effect if self.question.unknown == "effect" else point.n_samples
         unknown = self.question.effect_name if self.question.unknown == "effect" else "n_samples"
         for name, sign, outer in ((f"{unknown}_low", -1, min), (f"{unknown}_high", 1, max)):
@@ -209,10 +189,10 @@ class _Inquiry:
         return bounds | {"smallest_tried": x <= self._rounded(self.curve.rungs[0])}
 
     def _pilot_variance(self, point: Point, row: dict[str, Any]) -> float:
-        self.runner.begin("refitting to halves of the pilot")
+        self.ledger.begin("refitting to halves of the pilot")
         refits = [replace(point, purpose="refit", refit=k) for k in range(REFITS)]
-        self.runner.extend(dict.fromkeys(refits, self.replicates // REFITS))
-        powers = pd.DataFrame({one.refit: self.runner.scores(one)["power"] for one in refits})
+        self.ledger.extend(dict.fromkeys(refits, self.replicates // REFITS))
+        powers = pd.DataFrame({one.refit: self.ledger.scores(one)["power"] for one in refits})
         noise = (powers.sem() ** 2).mean() + row["power_se"] ** 2
         return pilot_variance(powers.mean().to_numpy() - row["power"], noise)
 
@@ -236,19 +216,19 @@ class _Inquiry:
     def _settings(self) -> dict[str, Any]:
         facts = self.population.facts
         return {
-            "method": self.question.method,
+            "method": self.question.test.name,
             "find": self.question.unknown,
             "case_share": self.population.case_share,
             **{key: facts[key] for key in ("duration", "visits", "depth") if key in facts},
         }
 
     def _scores(self, point: Point) -> dict[str, Any]:
-        summary = self.runner.summary(point)
+        summary = self.ledger.summary(point)
         names = _POWER + (_OF_TAXA if self.question.test.level == "taxon" else ())
         return {name: summary[name] for name in names}
 
     def _summary(self) -> pd.DataFrame:
-        points = [point for point in self.runner.points if point.purpose in ("search", "check")]
+        points = [point for point in self.ledger.points if point.purpose in ("search", "check")]
         return pd.DataFrame(
             self._settings() | {"purpose": one.purpose} | self._design(one) | self._scores(one)
             for one in sorted(points, key=lambda point: (point.n_samples, point.effect))

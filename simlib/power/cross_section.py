@@ -12,10 +12,10 @@ from simlib.campaign.dataset import Source, draw_dataset
 from simlib.campaign.designs import Design
 from simlib.campaign.designs.named_taxa import NamedTaxa
 from simlib.campaign.designs.random_taxa import RandomTaxa
-from simlib.config.power import Question
 from simlib.errors import InputError
 from simlib.io.limits import MAX_CELLS
 from simlib.power.population import REFITS, half_of
+from simlib.power.settings import Question
 from simlib.power.shrinkage import estimate_effects
 from simlib.seeds import stream
 from simlib.simulators import Model, Template

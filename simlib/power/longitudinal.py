@@ -8,11 +8,12 @@ import pandas as pd
 
 from simlib.arrays import Bools
 from simlib.campaign.dataset import Dataset, Source
-from simlib.campaign.designs.design import VARIABLE
-from simlib.config.power import Question
+from simlib.campaign.designs.cohort import CASES, VARIABLE
+from simlib.da import Analysis
 from simlib.dynamics import Scenario
 from simlib.errors import InputError
 from simlib.power.population import half_of
+from simlib.power.settings import Question
 
 _FEWEST_TO_HALVE = 4
 
@@ -75,10 +76,11 @@ class Longitudinal:
         # Methods pass over a row without reads, as they should a participant who failed.
         reads[~study.course.taken.all(axis=1)] = 0
         truth = {"causal": causal, "kind": "abundance", "size": np.where(causal, np.nan, 0)}
-        truth |= {"relative_size": np.nan, "confounded": False}
+        truth |= {"contrast": CASES, "relative_size": np.nan, "confounded": False}
         return Dataset(
             pd.DataFrame(reads, columns=list(self.node.labels)),
             pd.DataFrame({VARIABLE: study.cases.astype(int)}),
+            Analysis(VARIABLE),
             pd.DataFrame(truth),
             self.question.min_prevalence,
         )

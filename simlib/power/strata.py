@@ -13,7 +13,7 @@ def by_stratum(calls: pd.DataFrame, taxa: pd.DataFrame, replicates: int) -> pd.D
     """`false_share` is the share of a band's discoveries, over all studies, that are false."""
     rows = []
     for name, (edges, labels) in _BANDS.items():
-        bands = pd.cut(taxa[name].to_numpy()[calls["taxon"]], edges, right=False, labels=labels)
+        bands = pd.cut(taxa[name].to_numpy()[calls["feature"]], edges, right=False, labels=labels)
         for band, part in calls.groupby(bands, observed=True):
             changed, found = part[part["causal"]], part[part["found"]]
             if len(changed):

@@ -10,8 +10,9 @@ import pytest
 
 import simlib
 from simlib.campaign import Scenario, draw_dataset
-from simlib.campaign.control import check_truth, null_slopes
+from simlib.campaign.control import check_truth
 from simlib.campaign.dataset import replicates_of
+from simlib.campaign.realised import null_slopes
 from simlib.simulators import SIMULATORS
 
 DEEPER_CASES, MANY_LARGE_EFFECTS = {"effect": 0, "depth_ratio": 3}, {"effect": 3, "n_causal": 40}
@@ -31,7 +32,9 @@ def fitted(table):
 
 def checked(model, design, count=20, edit=lambda dataset: dataset):
     block = replicates_of(model, design, range(1, count + 1), 1)
-    slopes = (null_slopes(edit(one.dataset)).assign(replicate=one.number) for one in block)
+    slopes = (
+        pd.DataFrame(null_slopes(edit(one.dataset))).assign(replicate=one.number) for one in block
+    )
     return check_truth(pd.concat(slopes))
 
 
@@ -77,7 +80,9 @@ def test_midasims_own_planting_breaks_the_truth(request, template, simulator, se
 
 def test_the_shift_is_in_standard_errors_and_the_design_effect_is_a_ratio_of_variances():
     rng = np.random.default_rng(1)
-    slopes = pd.DataFrame({"replicate": np.repeat(range(200), 50), "taxon": [*range(50)] * 200})
+    slopes = pd.DataFrame(
+        {"replicate": np.repeat(range(200), 50), "hypothesis": [*range(50)] * 200}
+    )
     slopes = slopes.assign(slope=3 * rng.normal(0.4, 2**0.5, 10_000), variance=9.0, tested=True)
     control = check_truth(slopes)
     assert control["null_shift"] == pytest.approx(0.4, abs=0.03)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,10 +7,10 @@ import pytest
 import simlib
 from simlib.campaign import DESIGNS, Scenario, draw_dataset
 from simlib.campaign.dataset import replicates_of
+from simlib.campaign.engine import run_method
 from simlib.campaign.realised import mean_effects, realised_effects
-from simlib.campaign.scores import score_replicates
+from simlib.campaign.scores import Trials, score_replicates
 from simlib.campaign.summary import summarise
-from simlib.campaign.trials import run_trials
 from simlib.config.campaigns import CampaignSettings
 from simlib.da import METHODS
 from simlib.simulators import SIMULATORS
@@ -29,15 +31,18 @@ def test_every_design_keeps_the_contract(model, any_design):
     pd.testing.assert_frame_equal(dataset.counts, again.counts)
     assert len(dataset.counts) == 40
     assert dataset.metadata.index.equals(dataset.counts.index)
-    assert list(dataset.truth.index) == list(dataset.counts.columns)
+    hypotheses = list(product(dataset.coded.contrasts, dataset.counts.columns))
+    assert list(zip(dataset.truth["contrast"], dataset.truth.index, strict=True)) == hypotheses
     assert dataset.truth["causal"].equals(dataset.truth["kind"] != "none")
     assert dataset.truth["causal"].any()
     assert type(design).parse(design.plain()) == design
     assert "40 samples" in " ".join(design.describe()).format(**design.plain())
     # Its settings stand beside a campaign's keys in a config, and beside the scores in a table.
     method = METHODS["lm-clr"]
-    trials = run_trials(method, replicates_of(model, design, range(1, 3), 1), 0.2)
-    scores = summarise(score_replicates(trials, method, 0.2), 0.2)
+    trials = Trials(
+        run_method(method, replicates_of(model, design, range(1, 3), 1), 0.2), method, 0.2
+    )
+    scores = summarise(score_replicates(trials), 0.2)
     assert scores["failed"] == 0
     assert not set(type(design).model_fields) & {*CampaignSettings.model_fields, *scores}
 

@@ -7,9 +7,8 @@ from scipy import stats
 from sklearn.metrics import average_precision_score
 
 from simlib.campaign.intervals import chance_at_most, share_interval
-from simlib.campaign.scores import null_rejections, score_replicates, taxon_tallies
+from simlib.campaign.scores import SCORES, Trials, null_rejections, score_replicates, taxon_tallies
 from simlib.campaign.summary import summarise, verdict, with_power_ranks
-from simlib.campaign.trials import Trials
 from simlib.da import METHODS
 
 NAN = np.nan
@@ -17,25 +16,54 @@ LINDA = METHODS["linda"]
 
 
 @pytest.fixture
-def trials():
-    runs = {"replicate": [1, 2, 3], "n_causal": 4, "seconds": [1, 3, NAN], "error": ["", "", "x"]}
-    hypotheses = {
-        "replicate": np.repeat([1, 2, 3], 4),
-        "taxon": np.tile([0, 1, 2, 3], 3),
-        "causal": np.tile([True, True, False, False], 3),
-        "confounded": np.tile([False, False, True, False], 3),
-        "direction": np.tile([1, -1, 0, 0], 3),
-        "true_effect": np.tile([1.0, -1.0, 0, 0], 3),
-        "true_relative_effect": np.tile([0.8, -1.2, -0.2, -0.2], 3),
+def tables():
+    """Three data sets of four tested taxa, two causal ones that are not, and the community."""
+    runs = {"replicate": [1, 2, 3], "seconds": [1, 3, NAN], "error": ["", "", "x"]}
+    truth = {
+        "feature": [0, 1, 2, 3, 4, 5, -1],
+        "tested": [True] * 4 + [False, False, True],
+        "causal": [True, True, False, False, True, True, True],
+        "confounded": [False, False, True, *[False] * 4],
+        "direction": [1, -1, 0, 0, 1, 1, 0],
+        "true_effect": [1.0, -1.0, 0, 0, 1, 1, NAN],
+        "true_relative_effect": [0.8, -1.2, -0.2, -0.2, 0.8, 0.8, NAN],
+    }
+    truths = (pd.DataFrame(truth).assign(replicate=n, contrast="1 vs 0") for n in (1, 2, 3))
+    results = {
         "effect": [0.5, -0.7, -0.1, 0, 1, -1, 0, 0, *[NAN] * 4],
         "p": [0.01, 0.5, 0.02, NAN, 0.3, 0.4, 0.5, 0.6, *[NAN] * 4],
         "q": [0.03, 0.5, 0.2, NAN, 0.6, 0.6, 0.6, 0.6, *[NAN] * 4],
     }
-    return Trials(pd.DataFrame(runs), pd.DataFrame(hypotheses))
+    return {
+        "runs": pd.DataFrame(runs),
+        "truth": pd.concat(truths),
+        "results": pd.DataFrame(results),
+    }
+
+
+@pytest.fixture
+def trials(tables):
+    return Trials(tables, LINDA, 0.2)
+
+
+@pytest.mark.parametrize("name", list(SCORES))
+def test_every_score_is_a_number_for_each_data_set_from_that_data_set_alone(tables, trials, name):
+    before = trials.hypotheses.copy()
+    values = SCORES[name].compute(trials)
+    assert values.shape == (3,)
+    assert np.isfinite(values).any() and not np.isinf(values).any()
+    pd.testing.assert_frame_equal(trials.hypotheses, before)
+    second = {
+        "runs": tables["runs"][1:2],
+        "truth": tables["truth"][7:14],
+        "results": tables["results"][4:8],
+    }
+    np.testing.assert_array_equal(SCORES[name].compute(Trials(second, LINDA, 0.2)), values[1:2])
+    assert f"{'fdr' if name == 'fdp' else name}_se" in summarise(score_replicates(trials), 0.2)
 
 
 def test_scores_worked_by_hand(trials):
-    scores = score_replicates(trials, LINDA, 0.2)
+    scores = score_replicates(trials)
     expected = {
         "fdp": [0.5, 0, NAN],
         "power": [0.5, 0, 0],
@@ -51,28 +79,29 @@ def test_scores_worked_by_hand(trials):
     }
     pd.testing.assert_frame_equal(scores[list(expected)], pd.DataFrame(expected))
     np.testing.assert_array_equal(null_rejections(trials)[0.5], [1, 0.5, NAN])
-    assert taxon_tallies(trials, LINDA, 0.2).loc[[0, 2]].to_numpy().tolist() == [
+    assert taxon_tallies(trials).iloc[[0, 2]].to_numpy().tolist() == [
         [0, 0, 3, 1],
         [2, 1, 0, 0],
     ]
 
 
-def test_a_discovery_with_the_wrong_sign_is_neither_power_nor_false(trials):
-    trials.hypotheses["effect"] *= -1
-    scores = score_replicates(trials, LINDA, 0.2).iloc[0]
+def test_a_discovery_with_the_wrong_sign_is_neither_power_nor_false(tables):
+    tables["results"]["effect"] *= -1
+    trials = Trials(tables, LINDA, 0.2)
+    scores = score_replicates(trials).iloc[0]
     assert scores[["power", "power_all", "wrong_sign", "fdp"]].tolist() == [0, 0, 0.5, 0.5]
-    assert taxon_tallies(trials, LINDA, 0.2)["found"].sum() == 0
+    assert taxon_tallies(trials)["found"].sum() == 0
     # ZINQ's effect does not say which way its test points.
-    scores = score_replicates(trials, METHODS["zinq"], 0.2).iloc[0]
+    scores = score_replicates(Trials(tables, METHODS["zinq"], 0.2)).iloc[0]
     assert scores["power"] == 0.5 and np.isnan(scores["wrong_sign"])
 
 
-def test_a_strict_threshold_leaves_out_a_q_equal_to_the_level(trials):
-    assert score_replicates(trials, METHODS["locom"], 0.2)["fdp"][0] == 0
+def test_a_strict_threshold_leaves_out_a_q_equal_to_the_level(tables):
+    assert score_replicates(Trials(tables, METHODS["locom"], 0.2))["fdp"][0] == 0
 
 
 def test_a_failure_lowers_power_and_leaves_the_fdr_alone(trials):
-    row = summarise(score_replicates(trials, LINDA, 0.2), 0.2)
+    row = summarise(score_replicates(trials), 0.2)
     assert (row["fdr"], row["fdr_se"], row["seconds"]) == pytest.approx((0.25, 0.25, 2))
     assert (row["power"], row["power_se"]) == pytest.approx((1 / 6, stats.sem([0.5, 0, 0])))
     assert (row["replicates"], row["failed"], row["verdict"]) == (3, 1, "too many failures")
@@ -84,15 +113,17 @@ def test_the_precision_recall_area_is_scikit_learns(seed):
     rng = np.random.default_rng(seed)
     p, causal = rng.choice([0, 0.1, 0.2, 0.5, 1, NAN], (3, 9)), rng.random((3, 9)) < 0.4
     causal[:, 0] = True
-    runs = pd.DataFrame({"replicate": [4, 5, 6], "n_causal": 1, "seconds": 0, "error": ""})
-    columns = {"replicate": np.repeat([4, 5, 6], 9), "causal": causal.ravel(), "p": p.ravel()}
-    hypotheses = pd.DataFrame(columns).assign(
-        q=1.0, effect=0.0, true_effect=0.0, true_relative_effect=0.0, direction=0, confounded=False
-    )
+    runs = pd.DataFrame({"replicate": [4, 5, 6]})
+    truth = {
+        "replicate": np.repeat([4, 5, 6], 9),
+        "causal": causal.ravel(),
+        "feature": 0,
+        "tested": True,
+    }
+    results = pd.DataFrame({"effect": 0.0, "p": p.ravel(), "q": 1.0})
+    trials = Trials({"runs": runs, "truth": pd.DataFrame(truth), "results": results}, LINDA, 0.2)
     expected = list(map(average_precision_score, causal, -np.nan_to_num(p, nan=2)))
-    np.testing.assert_allclose(
-        score_replicates(Trials(runs, hypotheses), LINDA, 0.2)["auprc"], expected
-    )
+    np.testing.assert_allclose(SCORES["auprc"].compute(trials), expected)
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 10), (1, 60), (7, 10), (10, 10), (30, 500)])
@@ -140,7 +171,7 @@ def test_verdicts(low, high, expected):
 
 
 def test_what_stands_in_the_way_of_a_verdict(trials):
-    scores = score_replicates(trials, LINDA, 0.2).iloc[[0] * 60].reset_index(drop=True)
+    scores = score_replicates(trials).iloc[[0] * 60].reset_index(drop=True)
 
     def judged(rows=scores, **options):
         return summarise(rows, 0.05, **options)["verdict"]

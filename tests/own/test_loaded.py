@@ -16,8 +16,7 @@ import pandas as pd
 import pytest
 
 from simlib import InputError
-from simlib.campaign.trials import MethodError
-from simlib.errors import EnvironmentFault
+from simlib.errors import EnvironmentFault, MethodError
 from simlib.own import Checker, check_programs, running, search_paths
 from simlib.own.settings import OwnMethod
 

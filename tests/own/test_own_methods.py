@@ -9,7 +9,8 @@ from scipy import stats
 import simlib
 from simlib.campaign import Scenario
 from simlib.campaign.dataset import replicates_of
-from simlib.campaign.trials import run_trials
+from simlib.campaign.engine import run_method
+from simlib.campaign.scores import Trials
 from simlib.own import running
 from simlib.own.exchange import names_in_r
 from simlib.own.settings import OwnMethod
@@ -30,7 +31,7 @@ def trials_of(folder, block, files, **settings):
     for name, text in files.items():
         (folder / name).write_text(textwrap.dedent(text))
     with running(OwnMethod.parse({"name": "mine"} | settings, folder)) as (method, _):
-        return run_trials(method, block, 0.2)
+        return Trials(run_method(method, block, 0.2), method, 0.2)
 
 
 def assert_effects_are_column_sums(trials, block):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from simlib.campaign.trials import MethodError
+from simlib.errors import MethodError
 from simlib.own.exchange import read_result
 
 TAXA = ["1-a", "b; c, d"]

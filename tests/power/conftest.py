@@ -1,9 +1,10 @@
 import pandas as pd
 import pytest
 
-from simlib.config.power import PowerSettings
 from simlib.power.answer import answer
 from simlib.power.cross_section import CrossSection
+from simlib.power.experiment import Experiment
+from simlib.power.settings import PowerSettings
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +21,7 @@ def plan(table):
 
 @pytest.fixture(scope="session")
 def ask(plan):
-    def run(cores=1, **settings):
-        return answer(*plan(**settings), 1, cores)
+    def run(**settings):
+        return answer(Experiment(*plan(**settings), 1))
 
     return run

@@ -8,6 +8,7 @@ from simlib import diversity
 from simlib.campaign.dataset import replicates
 from simlib.da import METHODS, run
 from simlib.power.answer import answer
+from simlib.power.experiment import Experiment
 from simlib.power.search import Curve
 from simlib.report.power.sentences import implied, sentence
 
@@ -61,19 +62,13 @@ def test_the_smallest_effect_at_that_size_is_the_one_it_was_found_for(searched, 
     assert row["fold_change"] == pytest.approx(4, rel=0.25)
 
 
-@pytest.mark.slow
-def test_cores_change_nothing(searched, ask):
-    for name, table in vars(ask(cores=2, **SEARCH)).items():
-        pd.testing.assert_frame_equal(table, getattr(searched, name), check_exact=True)
-
-
 def test_shannon_power_is_that_of_statsmodels(plan):
     from statsmodels.stats.power import TTestIndPower
 
     asked = {"method": "shannon", "taxa": ["t0", "t1"], "fold_change": 2.5, "n_samples": 60}
     population, question = plan(**asked, case_share=1 / 3)
     population.has_pilot = False  # the interval is not at issue
-    row = row_of(answer(population, question, 1))
+    row = row_of(answer(Experiment(population, question, 1)))
     (large,) = fresh(population, 12_000, question.effect, 1)
     index = pd.Series(diversity.shannon(large.counts)).groupby(large.metadata["X1"].to_numpy())
     # Student's test pools the variances, whereas the difference has each group's own.
@@ -93,7 +88,7 @@ def test_drop_outs_are_recruited_but_not_analysed(ask):
 
 def test_an_unreached_target_gives_no_number(plan):
     population, question = plan(fold_change=1.1, max_samples=30, replicates=32)
-    row = row_of(answer(population, question, 1))
+    row = row_of(answer(Experiment(population, question, 1)))
     assert row["status"] == "not reached"
     assert np.isnan(row["n_samples"])
     assert sentence(question, row).startswith("80% power is not reached up to 30 participants")
@@ -117,7 +112,7 @@ def test_a_faulty_method_gives_no_number(plan, monkeypatch, spoil, status, words
     faulty = replace(sound, test=lambda *data, **rest: spoil(sound.test(*data, **rest)))
     monkeypatch.setattr("simlib.da.linear_models.CLR", faulty)
     population, question = plan(**SEARCH | {"replicates": 32, "max_samples": 60})
-    row = row_of(answer(population, question, 1))
+    row = row_of(answer(Experiment(population, question, 1)))
     assert row["status"] == status
     assert np.isnan(row["n_samples"])
     assert words in sentence(question, row)
@@ -132,7 +127,10 @@ def test_a_community_effect_on_another_scale_keeps_that_scale(plan, monkeypatch)
     )
     monkeypatch.setattr("simlib.da.community.SHANNON", other)
     population, question = plan(method="shannon", fold_change=4, n_samples=20, replicates=32)
-    assert implied(question, row_of(answer(population, question, 1))) == "a mean of -0.25 (bits)"
+    assert (
+        implied(question, row_of(answer(Experiment(population, question, 1))))
+        == "a mean of -0.25 (bits)"
+    )
 
 
 def test_implanting_reveals_no_taxon(plan):

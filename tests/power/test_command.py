@@ -49,7 +49,7 @@ def test_from_a_table_to_the_cheapest_design_and_its_paragraph(command, tmp_path
 
 @pytest.mark.slow
 def test_on_a_wide_table_the_quick_method_gives_way_when_it_is_inflated(command, monkeypatch):
-    monkeypatch.setattr("simlib.jobs.power_folder._MOST_TAXA_TO_PERMUTE", 10)
+    monkeypatch.setattr("simlib.power.settings._MOST_TAXA_TO_PERMUTE", 10)
     # Log ratios to the mean fail when many taxa move the same way.
     command("pilot.tsv --fold-change 8 --share-up 1 --pool 20 --n-samples 100 --replicates 32")
     answers = read("power/answers.tsv")
@@ -78,7 +78,7 @@ def test_on_a_wide_table_the_quick_method_gives_way_when_it_is_inflated(command,
     ],
 )
 def test_bad_input_is_refused_before_any_simulation(command, tmp_path, monkeypatch, line, message):
-    monkeypatch.delattr("simlib.power.runner.Experiment.run")
+    monkeypatch.delattr("simlib.power.experiment.Experiment.draw")
     with pytest.raises(simlib.InputError, match=message):
         command(line)
     assert not (tmp_path / "power").exists()

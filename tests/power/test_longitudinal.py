@@ -6,6 +6,7 @@ import simlib
 from simlib.config.glv_scenario import load_scenario
 from simlib.config.study import Study
 from simlib.power.answer import answer
+from simlib.power.experiment import Experiment
 from simlib.power.longitudinal import Longitudinal
 
 CONFIGS = simlib.snakefile().parent / "config"
@@ -48,7 +49,7 @@ def test_a_refit_changes_what_was_inferred_and_nothing_else():
 def test_many_visits_do_not_inflate_the_rejection_rate():
     population, question = planned(n_samples=16, visits=13, effect_scale=3, replicates=100)
     population.has_pilot = False
-    row = answer(population, question, 1).answers.iloc[0]
+    row = answer(Experiment(population, question, 1)).answers.iloc[0]
     assert row["null_rejection"] < 0.11
     assert row["power"] > 0.5
 

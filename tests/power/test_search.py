@@ -77,7 +77,7 @@ def test_strata_count_by_band():
     taxa = pd.DataFrame({"mean_abundance": [0.5, 0.2, 0.0005], "prevalence": [1, 0.8, 0.25]})
     calls = pd.DataFrame(
         [(1, 0, True, True), (1, 1, False, True), (1, 2, True, False), (2, 1, True, False)],
-        columns=["replicate", "taxon", "causal", "found"],
+        columns=["replicate", "feature", "causal", "found"],
     )
     strata = by_stratum(calls, taxa, 2).set_index("band")
     assert list(strata.loc["1% up", ["changed", "power", "false_share"]]) == [1, 0.5, 0.5]

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simlib.config.templates import SimulatorSettings
 from simlib.realism import COPY, rank
 from simlib.report.realism.findings import recommendation
 from simlib.report.realism.study import TemplateResults
+from simlib.simulators.choice import SimulatorSettings
 
 NOISE = np.array([0.06, -0.06, 0.03, -0.03])
 

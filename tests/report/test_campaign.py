@@ -11,7 +11,7 @@ from scipy import stats
 from simlib import InputError
 from simlib.campaign.summary import verdict, with_power_ranks
 from simlib.config.campaigns import CampaignSettings
-from simlib.config.methods import declared
+from simlib.own.choice import declared
 from simlib.report.campaign import (
     Results,
     ademp,
@@ -48,7 +48,9 @@ def results_of(fdrs, *, powers=0.5, realised=0.9, broken=False, design_effect=1,
         | {"nominal_fdr": level}
         for point, level, method in product(campaign.grid, campaign.fdr, methods)
     )
-    summary = summary.assign(fdr=fdrs, power=powers, replicates=100, n_samples=100, **scores)
+    summary = summary.assign(
+        fdr=fdrs, power=powers, replicates=100, n_samples=100, loaded=None, **scores
+    )
     summary.loc[requested[summary["scenario"]].isna().to_numpy(), "power"] = np.nan
     for score in ("fdr", "power", *SIGNS):
         summary[f"{score}_se"] = 0.01

@@ -1,19 +1,3 @@
-rule create_environment:
-    output:
-        "results/work/environments/{key}/ready",
-    log:
-        "results/work/logs/environment-{key}.log",
-    localrule: True
-    conda:
-        "../../envs/simlib.yaml"
-    params:
-        file=plan.campaigns.environment_file,
-    message:
-        "Building the environment {params.file}"
-    script:
-        "../../scripts/create_environment.py"
-
-
 rule try_methods:
     input:
         model=fitted_model,

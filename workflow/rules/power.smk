@@ -1,6 +1,7 @@
 rule power_question:
     input:
         template=prepared_template,  # none for a question on a gLV study
+        environment=built_environment,
     output:
         "results/work/power/{key}/answer.zip",
     log:
@@ -8,13 +9,13 @@ rule power_question:
     priority: 100_000  # a question takes longer than any block of a campaign
     conda:
         "../../envs/simlib.yaml"
-    threads: 1
+    threads: plan.power.threads
     resources:
-        **needs.of(needs.power),
+        **needs.of(needs.power, threads=plan.power.threads),
     params:
         spec=work.spec,
     message:
-        "Answering a question on the power of {params.spec[question][method]}"
+        "Answering a question on the power of {params.spec[trial][name]}"
     script:
         "../../scripts/power_question.py"
 

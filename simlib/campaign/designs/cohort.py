@@ -8,10 +8,14 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from simlib.arrays import Floats, Ints
-from simlib.campaign.designs.design import SUBJECT, VARIABLE, Design
+from simlib.campaign.designs.design import Design
 from simlib.campaign.layout import Layout
+from simlib.da import Analysis
 from simlib.errors import InputError
 from simlib.simulators import Model, Template
+
+VARIABLE, CONFOUNDER, SUBJECT = "X1", "X2", "subject"
+CASES = "1 vs 0"  # the contrast of a binary variable
 
 
 class Cohort(Design):
@@ -95,10 +99,16 @@ class Cohort(Design):
         seen: dict[str, Any] = {VARIABLE: x1}
         hidden: dict[str, Any] = {}
         if self.confounder != "none":
-            (seen if self.confounder == "adjusted" else hidden)["X2"] = x2
+            (seen if self.confounder == "adjusted" else hidden)[CONFOUNDER] = x2
         if self.visits > 1:
             seen[SUBJECT] = [f"subject{i // self.visits + 1}" for i in range(self.n_samples)]
+        analysis = Analysis(
+            VARIABLE,
+            [CONFOUNDER] if CONFOUNDER in seen else [],
+            SUBJECT if SUBJECT in seen else None,
+        )
         truth = {
+            "contrast": CASES if self.two_groups else VARIABLE,
             "causal": size != 0,
             "kind": np.where(size != 0, self.effect_on, "none"),
             "size": size,
@@ -111,11 +121,12 @@ class Cohort(Design):
         return Layout(
             metadata,
             pd.DataFrame(hidden, index=metadata.index),
+            analysis,
             pd.DataFrame(truth, index=pd.Index(template.taxa, name="taxon")),
             log_fold_change=log_fold_change,
             presence_log_odds=presence_log_odds,
             depths=self._depths(template, for_depths),
-            depth_factors=self.depth_ratio**x1,
+            depth_factors=self.depth_ratio ** x1.astype(float),
             subjects=seen.get(SUBJECT),
             subject_correlation=self.subject_correlation if self.visits > 1 else 0.0,
         )

@@ -11,9 +11,6 @@ from simlib.campaign.planting import Planting
 from simlib.settings import Settings
 from simlib.simulators import Model, Template
 
-VARIABLE = "X1"
-SUBJECT = "subject"
-
 
 class Design(Settings):
     """A design with all its settings fixed. In a config, each setting can be an axis of a grid."""

@@ -8,8 +8,8 @@ import pandas as pd
 
 from simlib.campaign.summary import BROKEN, NO_NULL
 from simlib.config.campaigns import CampaignSettings
-from simlib.config.methods import declared
 from simlib.da import Method
+from simlib.own.choice import declared
 from simlib.report.words import setting
 
 

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from simlib.campaign.control import LIMITS, MOST_DATASETS
-from simlib.campaign.realised import COMMON
-from simlib.campaign.scores import ALPHA
+from simlib.campaign.control import LIMITS
+from simlib.campaign.realised import COMMON, CONTROLLED
+from simlib.campaign.scores import ALPHA, SCORES
 from simlib.campaign.summary import (
     CONTROLS,
     FEWEST_REPLICATES,
@@ -28,7 +28,7 @@ VERDICT_RULE = (
 )
 CONTROL_RULE = (
     "A control that knows the truth divides each null taxon's count by the null taxa's sum, and "
-    f"takes its slope on X1 in up to {MOST_DATASETS} data sets. The shift is the root mean square "
+    f"takes its slope on X1 in up to {CONTROLLED} data sets. The shift is the root mean square "
     "of the taxa's mean slopes, in standard errors of one data set, and p comes from flipping the "
     "data sets' signs. The truth is broken at a shift "
     + listed((f"over {shift} with p ≤ {level}" for shift, level in LIMITS), "or")
@@ -61,19 +61,20 @@ def methods(results: Results) -> Table:
                 "No verdict": len(verdicts) - sum(counts.values()),
                 "Highest FDR": "".join(_means(judged.nlargest(1, "fdr"), "fdr")) or NOTHING,
                 "Failed data sets": results.failed(str(name)),
-                "What was run": _provenance(method),
+                "What was run": _provenance(method, summary["loaded"].iloc[0]),
             }
         )
     caption = f"The number of scenarios with each verdict. {VERDICT_RULE}"
     return Table("Verdicts by method", caption, pd.DataFrame(rows))
 
 
-def _provenance(method: Method) -> str:
+def _provenance(method: Method, loaded: str | float) -> str:
     origin = "A textbook method." if method.name in METHODS else "Your own method."
     sentences = [
         f"Our rewrite of {method.follows}." if method.follows else origin,
         method.departures,
         f"It tests {method.null} abundance." * (method.null != "unstated"),
+        f"It loaded {loaded}." * isinstance(loaded, str),
         "It ignores covariates." * (method.adjusts_for_covariates is False),
     ]
     return " ".join(filter(None, sentences))
@@ -112,12 +113,9 @@ def further_scores(results: Results) -> Table:
         "causal taxa found in the wrong direction, which is no part of power. Bias is in natural "
         "logs, and negative when a method understates the requested effect.",
         {
-            "Any false discovery": _means(summary, "any_false"),
-            "Type I error": _means(summary, "type1_error", 3),
-            "Area under precision-recall": _means(summary, "auprc"),
-            "Overall power": _means(summary, "power_all"),
-            "Wrong sign": _means(summary, "wrong_sign", 3),
-            "Bias": _means(summary, "bias"),
+            SCORES[name].label: _means(summary, name, SCORES[name].digits)
+            for name in SCORES
+            if SCORES[name].label
         },
     )
 

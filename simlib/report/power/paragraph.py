@@ -1,9 +1,9 @@
 """The methods paragraph for a proposal."""
 
 import simlib
-from simlib.config.power import Question
 from simlib.power.answer import ANSWERED
 from simlib.power.population import REFITS
+from simlib.power.settings import Question
 from simlib.report.glv import MISDEED
 from simlib.report.power import sentences
 from simlib.report.power.sentences import Row

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import pandas as pd
 
-from simlib.config.power import AXES, CostSettings, PowerSettings, Question
 from simlib.power.answer import ANSWERED, Answer
+from simlib.power.settings import AXES, CostSettings, PowerSettings, Question
 from simlib.report.power.paragraph import paragraph
 from simlib.report.power.sentences import Row, sentence
 
@@ -20,6 +21,13 @@ class Results:
     settings: PowerSettings
     seed: int
     found: Sequence[Answer]  # in the order of the questions
+
+    @classmethod
+    def of(cls, name: str, settings: PowerSettings, seed: int, found: Sequence[Answer]) -> Self:
+        """Where the settings leave the method open, the answers say which were used."""
+        used = dict.fromkeys(one.answers.loc[0, "method"] for one in found)
+        named = settings.model_copy(update={"method": settings.method or list(used)})
+        return cls(name, named, seed, found)
 
     @cached_property
     def questions(self) -> list[Question]:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from simlib.campaign.summary import TOLERATED
-from simlib.config.power import TABLE_METHOD, Question
 from simlib.da.method import R_SQUARED, STANDARDISED
 from simlib.power import answer as status
+from simlib.power.settings import TABLE_METHOD, Question
 from simlib.report.words import counted, listed, with_error
 
 Row = Mapping[str, Any]

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from simlib.config.templates import SimulatorSettings
 from simlib.realism import COPY
 from simlib.realism.evidence import Tables
 from simlib.report import style
+from simlib.simulators.choice import SimulatorSettings
 
 _REAL_LABELS = {"real": "Real", COPY: "Copy of the training half"}
 

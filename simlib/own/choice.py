@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import PlainValidator, ValidationInfo
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from simlib.da import METHODS, Method
 from simlib.errors import unknown
@@ -18,15 +18,15 @@ def _method(value: Any, info: ValidationInfo) -> str | OwnMethod:
     raise unknown("method", value, METHODS)
 
 
-MethodChoice = Annotated[str | OwnMethod, PlainValidator(_method)]
+def plain_method(choice: str | OwnMethod) -> str | dict[str, Any]:
+    return choice if isinstance(choice, str) else choice.plain()
+
+
+MethodChoice = Annotated[str | OwnMethod, PlainValidator(_method), PlainSerializer(plain_method)]
 
 
 def declared(choice: str | OwnMethod) -> Method:
     return METHODS[choice] if isinstance(choice, str) else choice.declared()
-
-
-def plain_method(choice: str | OwnMethod) -> str | dict[str, Any]:
-    return choice if isinstance(choice, str) else choice.plain()
 
 
 def parse_method(plain: str | dict[str, Any]) -> str | OwnMethod:

@@ -5,22 +5,27 @@ from itertools import product
 from math import log, prod
 from typing import Annotated, Any, Literal, Self
 
+import pandas as pd
 from pydantic import AfterValidator, Field, NonNegativeFloat, model_validator
 
 from simlib.campaign.designs.random_taxa import Pool
 from simlib.campaign.planting import Planting
-from simlib.config.campaigns import check_distinct
-from simlib.config.templates import SimulatorSettings
-from simlib.da import METHODS, Method
+from simlib.da import Method
 from simlib.errors import InputError, unknown
-from simlib.settings import OneOrMany, Settings
+from simlib.own.choice import MethodChoice, declared
+from simlib.settings import OneOrMany, Settings, check_distinct
+from simlib.simulators.choice import SimulatorSettings
 
 AXES = ("method", "fold_change", "effect_scale", "case_share", "duration", "visits", "depth")
 MOST_QUESTIONS = 2000
 SMALLEST_GROUP = 4
+MOST_CORES = 8  # a search has too few blocks at a time to keep more busy
 # docs/power-evidence.md has the measurements behind these.
 TABLE_METHOD, QUICK_METHOD, GLV_METHOD = "locom", "lm-clr", "permanova-bray"
+_MOST_TAXA_TO_PERMUTE = 200
 _OF_TABLES = ("template", "simulator", "planting", "fold_change", "taxa", "group", "n_changed")
+_OF_THE_SEARCH = {"method", "find", "power", "fdr", "alpha", "replicates", "max_samples"}
+_OF_THE_SEARCH |= {"n_samples", "fold_change", "effect_scale"}
 _OF_COURSES = ("duration", "visits", "node", "window")
 _OF_RANDOM_TAXA = ("share_up", "pool")
 
@@ -33,7 +38,6 @@ def _is_a_change(ratio: float) -> float:
     return ratio
 
 
-MethodName = Annotated[str, AfterValidator(lambda name: METHODS[name].name)]
 FoldChange = Annotated[float, AfterValidator(_is_a_change)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Size = Annotated[int, Field(ge=2 * SMALLEST_GROUP, le=100_000)]
@@ -84,6 +88,10 @@ class _Common(Settings):
         """Otherwise the effect is a pattern over taxa, which `effect_scale` multiplies."""
         return self.glv is None and self.group is None and not isinstance(self.taxa, dict)
 
+    def has_stand_in(self, pilot: pd.DataFrame) -> bool:
+        """Whether the default method would be too slow to try first."""
+        return ((pilot > 0).mean() >= self.min_prevalence).sum() > _MOST_TAXA_TO_PERMUTE
+
     @property
     def effect_name(self) -> str:
         return "fold_change" if self.by_fold_change else "effect_scale"
@@ -92,7 +100,7 @@ class _Common(Settings):
 class Question(_Common):
     """One search, or one design whose power is wanted. Sample sizes count all who are recruited."""
 
-    method: MethodName
+    method: MethodChoice
     fold_change: FoldChange | None = None
     effect_scale: Scale | None = None
     case_share: Share | None = None
@@ -162,7 +170,12 @@ class Question(_Common):
 
     @property
     def test(self) -> Method:
-        return METHODS[self.method]
+        return declared(self.method)
+
+    @property
+    def of_the_data(self) -> dict[str, Any]:
+        """The settings that decide the data sets at a given size and effect."""
+        return {key: value for key, value in self.plain().items() if key not in _OF_THE_SEARCH}
 
     @property
     def level(self) -> float:
@@ -185,7 +198,7 @@ class Question(_Common):
 
 
 class PowerSettings(_Common):
-    method: Annotated[list[MethodName], OneOrMany] = []
+    method: Annotated[list[MethodChoice], OneOrMany] = []
     fold_change: Annotated[list[FoldChange], OneOrMany] = []
     effect_scale: Annotated[list[Scale], OneOrMany] = []
     case_share: Annotated[list[Share], OneOrMany] = []
@@ -218,7 +231,7 @@ class PowerSettings(_Common):
         axes["method"] = self.method or [GLV_METHOD if self.glv else TABLE_METHOD]
         if (size := prod(map(len, axes.values()))) > MOST_QUESTIONS:
             raise InputError(f"The grid has {size:,} points; the limit is {MOST_QUESTIONS:,}.")
-        for key, values in axes.items():
+        for key, values in (axes | {"method": [declared(m).name for m in axes["method"]]}).items():
             check_distinct(key, values)
         common = {key: getattr(self, key) for key in _Common.model_fields}
         points = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))

@@ -1,0 +1,91 @@
+"""A plan runs on the campaigns' engine: their store, their own methods and all cores."""
+
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+import yaml
+
+SIMLIB = [sys.executable, "-c", "from simlib.cli import main; main()"]
+PLAN = {"fold_change": 4, "n_samples": 40, "n_changed": 4, "pool": 20, "replicates": 32}
+COMMAND = [*SIMLIB, "power", "pilot.tsv"]
+COMMAND += [
+    word for key, value in PLAN.items() for word in (f"--{key.replace('_', '-')}", str(value))
+]
+# The built-in lm-clr, written out. It notes each call.
+MINE = """
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+def run(counts, metadata, *, variable, **rest):
+    with open("calls", "a") as calls:
+        calls.write(".")
+    logs = np.log(counts + 0.5)
+    ratios, case = logs.sub(logs.mean(axis=1), axis=0), metadata[variable] == 1
+    p = stats.ttest_ind(ratios[case], ratios[~case]).pvalue
+    return pd.DataFrame({"effect": ratios[case].mean() - ratios[~case].mean(), "p": p})
+"""
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def folder(table, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table.to_csv("pilot.tsv", sep="\t")
+    Path("mine.py").write_text(MINE)
+
+
+def numbers(folder):
+    return pd.read_csv(f"{folder}/answers.tsv", sep="\t").select_dtypes("number")
+
+
+def calls_of(*command):
+    Path("calls").write_text("")
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return len(Path("calls").read_text())
+
+
+def test_a_users_method_plans_like_its_built_in_twin_and_only_new_work_is_done():
+    calls_of(*COMMAND, "--method", "lm-clr", "--cores", "1", "-o", "twin")
+
+    def workflow(*options, **more):
+        method = {"name": "mine", "function": "mine.py:run"}
+        plan = PLAN | {"method": method} | more
+        config = {"templates": {"pilot": {"table": "pilot.tsv"}}, "power": {"study": plan}}
+        Path("config.yaml").write_text(yaml.safe_dump(config))
+        return calls_of(*SIMLIB, "run", "config.yaml", "-c2", *options)
+
+    first = workflow()
+    pd.testing.assert_frame_equal(numbers("results/power"), numbers("twin"))
+    assert "with mine at an FDR" in Path("results/report.html").read_text()
+    assert workflow(power=0.5) == 0
+    assert workflow("--forceall") == first > 0
+    Path("mine.py").write_text(MINE + "# edited")
+    assert workflow() == first
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_command_leaves_one_line_and_no_process(stop):
+    Path("mine.py").write_text(
+        MINE.replace("    logs =", "    __import__('time').sleep(60)\n    logs =")
+    )
+    command = [*COMMAND, "--method", "mine.py:run", "--cores", "2"]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+    while not Path("calls").exists():
+        assert process.poll() is None
+        time.sleep(0.1)
+    children = psutil.Process(process.pid).children(recursive=True)
+    assert len(children) >= 3
+    process.send_signal(stop)
+    said = process.communicate(timeout=20)[1].splitlines()
+    assert said[1:] == ["Stopped."] * (stop != signal.SIGKILL)  # after a line on the table
+    _, alive = psutil.wait_procs(children, timeout=10)
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
