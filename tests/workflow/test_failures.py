@@ -141,6 +141,7 @@ def test_a_signal_leaves_one_line_and_no_process(start, folder, assert_undisturb
     run = start(SIMLIB, folder, WAIT)
     job = run.waiting_job()
     assert job in run.family and job.children()  # the user's method
+    assert "warm.serve()" in job.parent().cmdline()[2]  # the helper that shares the imports
     before, begun = run.log.read_text(), time.monotonic()
     run.process.send_signal(sent)
     run.process.wait(20)
