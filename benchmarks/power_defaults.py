@@ -20,7 +20,7 @@ from simlib.power.cross_section import CrossSection
 from simlib.power.settings import QUICK_METHOD, Question
 
 SIMULATORS = ("local-copula", "midasim", "midasim-parametric")
-STUDIES = {"lm-clr": 500, "linda": 500, "ancombc": 500, "wilcoxon": 500, "locom": 150}
+STUDIES = {"lm-clr": 500, "linda-0.2": 500, "ancombc": 500, "wilcoxon": 500, "locom": 150}
 PILOTS, PILOT_SEED = 3, 5  # not those of the validation
 SAMPLES = 400
 

@@ -11,4 +11,10 @@ campaigns:
     methods:
       - linda
       - ancombc
-      - {name: welch, function: "welch.py:run", null_hypothesis: absolute, depends_on_fdr: false}
+      - name: welch
+        function: "welch.py:run"
+        null_hypothesis: absolute
+        depends_on_fdr: false
+        adjusts_for_covariates: false
+        uses_subject: false
+        needs_two_groups: true

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from scipy import stats
 
 from simlib import InputError
+from simlib.campaign.scores import SCORES
 from simlib.campaign.summary import verdict, with_power_ranks
 from simlib.config.campaigns import CampaignSettings
 from simlib.own.choice import declared
@@ -24,8 +25,8 @@ from simlib.report.campaign import (
 )
 from simlib.report.section import Plate, Table
 
-OTHER_SCORES = ("power_all", "any_false", "type1_error", "auprc", "bias", "seconds")
 SIGNS = ("wrong_sign", "confounded_excess", "false_with_share")
+OTHER_SCORES = {"seconds", *SCORES} - {"power", "untested", *SIGNS}
 OWN = {"name": "mine", "command": ["true", "{output}"]}
 
 

@@ -19,6 +19,7 @@ CONTRACTS = {
     "log-normal": "tests/simulators/test_contract.py",
     "hellinger": "tests/da/test_contract.py",
     "commonest-taxa": "tests/campaign/test_designs.py",
+    "squared_error": "tests/campaign/test_scores.py",
 }
 PROGRAMS = {"pytest": ["-m", "pytest"], "simlib": ["-c", "from simlib.cli import main; main()"]}
 
@@ -30,7 +31,7 @@ def blocks(language):
 @pytest.fixture(scope="module")
 def copy(tmp_path_factory, table):
     folder = tmp_path_factory.mktemp("extended")
-    for name in ("simlib", "tests", "scripts", "workflow", "envs", "config"):
+    for name in ("simlib", "tests", "scripts", "workflow", "envs", "config", "profiles"):
         shutil.copytree(CHECKOUT / name, folder / name)
     for name in ("Snakefile", "pyproject.toml"):
         shutil.copy(CHECKOUT / name, folder)
@@ -68,7 +69,12 @@ def test_the_workflow_reports_on_the_examples(copy):
     assert summary[["top", "causal_tested", "failed"]].to_numpy().tolist() == [[1, 1, 0], [3, 3, 0]]
     assert (summary["power"] > 0.5).all()
     page = (copy / "results/report.html").read_text()
-    for words in ("Log-normal", "Linear model (Hellinger)", "the 1 or 3 most abundant taxa"):
+    for words in (
+        "Log-normal",
+        "Linear model (Hellinger)",
+        "the 1 or 3 most abundant taxa",
+        "Squared error",
+    ):
         assert words in page
 
 
