@@ -239,7 +239,7 @@ def test_simulators_are_measured_against_implantation():
         "Power shows no significant difference between the simulators in 2 comparisons.",
         "One simulator shows control where another shows inflation for LinDA.",
         "Mean distance of the FDR from that on real samples with implants: Dirichlet-multinomial "
-        "0.02 and MIDASim 0.15. Monte Carlo error alone would give about 0.01.",
+        "0.02 and MIDASim 0.15. Monte Carlo error alone could give up to about 0.01.",
     ]
     gaps, changed = (item.cells for item in simulators.comparison(results) if type(item) is Table)
     assert gaps.iloc[0, :3].tolist() == ["MIDASim", "0.15", "0.05"]

@@ -16,12 +16,11 @@ from simlib.campaign.summary import (
     UNDECIDED,
 )
 from simlib.report.campaign import causes, simulators
-from simlib.report.campaign.results import Results, in_words
+from simlib.report.campaign.results import Results, in_words, surely_inflated
 from simlib.report.words import counted, listed, setting, span, with_error
 
 _NOTABLY_UNTESTED = 0.1
 _NOTABLY_WRONG = 0.01
-_INFLATION_LEVEL = 0.025  # the tail of the interval that gives the verdict
 
 
 def of(results: Results, *, among_others: bool) -> Iterator[str]:
@@ -123,7 +122,7 @@ def _worst(
 def _inflation(results: Results, rows: pd.DataFrame) -> str:
     count, worst, place = _worst(results, rows, INFLATED, "fdr")
     text = f"{count}, reaching {with_error(worst['fdr'], worst['fdr_se'])}{place}."
-    if rows["inflation_p"].min() * len(rows) > _INFLATION_LEVEL:
+    if not surely_inflated(rows):
         return f"{text} Among {len(rows)} verdicts, chance could explain that."
     return " ".join([text, *causes.of(results, worst)])
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from simlib.campaign.summary import CONTROLS, FAILED, INFLATED, LEAST_POWER
-from simlib.report.campaign.results import Results
+from simlib.campaign.summary import CONTROLS, FAILED, LEAST_POWER
+from simlib.report.campaign.results import Results, surely_inflated
 from simlib.report.words import counted, listed, span, with_error
 
 _CLEARLY = 2  # standard errors
@@ -63,7 +63,7 @@ def _standing(judged: pd.DataFrame) -> pd.DataFrame:
         errors = own.loc[own["power"].notna(), "power_se"]
         rows[name] = {
             "controls": (own["verdict"] == CONTROLS).all(),
-            "inflated": (own["verdict"] == INFLATED).any(),
+            "inflated": surely_inflated(own),
             "failed": (own["verdict"] == FAILED).any(),
             "fdr": span(own["fdr"], "{:.2f}"),
             "highest": own["fdr"].max(),
@@ -76,7 +76,7 @@ def _standing(judged: pd.DataFrame) -> pd.DataFrame:
 
 def _objections(others: pd.DataFrame, power_to_beat: float) -> Iterator[str]:
     if len(inflated := others[others["inflated"]]):
-        highest = (f"{name} {fdr:.2f}" for name, fdr in inflated["highest"].items())
+        highest = (f"{name} {fdr:.2f}" for name, fdr in inflated["highest"].sort_values().items())
         yield f"Too many false discoveries, at their worst: {listed(highest)}."
     others = others.drop(inflated.index)
     reasons = {

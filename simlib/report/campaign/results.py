@@ -6,11 +6,13 @@ from functools import cached_property
 
 import pandas as pd
 
-from simlib.campaign.summary import BROKEN, NO_NULL
+from simlib.campaign.summary import BROKEN, INFLATED, NO_NULL
 from simlib.config.campaigns import CampaignSettings
 from simlib.da import Method
 from simlib.own.choice import declared
 from simlib.report.words import setting
+
+_INFLATION_LEVEL = 0.025  # the tail of the interval that gives the verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,12 @@ class Results:
     def where(self, leaving_out: Sequence[str] = ()) -> pd.Series:
         """For each row of the summary, words such as "n_samples = 100, effect = 2"."""
         return in_words(self.cells.drop(columns=list(leaving_out)))
+
+
+def surely_inflated(rows: pd.DataFrame) -> bool:
+    """Whether a method's inflation stands when the number of its verdicts is allowed for."""
+    p = rows.loc[rows["verdict"] == INFLATED, "inflation_p"]
+    return bool((p * len(rows) <= _INFLATION_LEVEL).any())
 
 
 def in_words(settings: pd.DataFrame) -> pd.Series:

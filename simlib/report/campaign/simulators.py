@@ -75,7 +75,7 @@ def findings(results: Results) -> Iterator[str]:
     if len(gaps := _gaps(results, yardstick)["fdr"].dropna().sort_values()):
         ordered = listed(f"{name} {gap:.2f}" for name, gap in gaps.items())
         chance = _distance_by_chance(results, yardstick)
-        floor = f" Monte Carlo error alone would give about {chance:.2f}." * bool(chance > 0)
+        floor = f" Monte Carlo error alone could give up to about {chance:.2f}." * bool(chance > 0)
         yield f"Mean distance of the FDR from that on real samples with implants: {ordered}.{floor}"
 
 
@@ -97,7 +97,7 @@ def _difference(results: Results, score: str) -> Iterator[str]:
 
 
 def _distance_by_chance(results: Results, yardstick: str) -> float:
-    """The mean absolute difference of two independent estimates of the same FDR."""
+    """That of two independent estimates. Sharing their causal taxa makes them closer."""
     variances = _side_by_side(results, "fdr_se") ** 2
     summed = variances.drop(columns=yardstick).add(variances[yardstick], axis=0)
     return float(((2 / math.pi * summed) ** 0.5).mean().mean())
