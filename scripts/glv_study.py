@@ -1,9 +1,4 @@
-from typing import TYPE_CHECKING
-
 from simlib.jobs.job import job
-
-if TYPE_CHECKING:
-    from snakemake.iocontainers import snakemake
 
 with job(snakemake):
     from simlib.jobs.glv import run_planned

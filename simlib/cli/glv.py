@@ -155,12 +155,12 @@ def infer(
 def run(config: Path, output: Output = Path("glv-studies")) -> None:
     """Run the studies in a config's `glv` section, each into a folder, without Snakemake."""
     from simlib.config.file import read_config
-    from simlib.config.study import Study
+    from simlib.config.whole import Config
 
     values = read_config(config)
     if not values.get("glv"):
         raise InputError(f"{config} has no `glv` section.")
-    parsed = Study.parse(values, config.parent)
+    parsed = Config.parse(values, config.parent)
     for name, settings in parsed.glv.items():
         _write(name, settings, parsed.seed, output / name, source=config)
 

@@ -21,8 +21,8 @@ from simlib.config.campaigns import CampaignSettings, GridPoint
 from simlib.da import Method
 from simlib.io.atomic import replacing
 from simlib.io.tsv import TSV
+from simlib.jobs.editions import versions
 from simlib.jobs.frames import read_frames
-from simlib.jobs.loaded import versions
 from simlib.jobs.methods import Trial
 from simlib.jobs.store import TRUTH, read_parts
 from simlib.jobs.work import block_range, digest

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simlib.config.campaigns import CampaignSettings, GridPoint
-from simlib.config.study import Study
+from simlib.config.whole import Config
 from simlib.errors import InputError, within
 from simlib.jobs.methods import MethodPlan, Trial, environment_input
 from simlib.jobs.resources import Shape, block_limits
@@ -27,9 +27,9 @@ class CampaignPlan:
     """
 
     def __init__(
-        self, work: Work, templates: TemplatePlan, methods: MethodPlan, study: Study, cores: int
+        self, work: Work, templates: TemplatePlan, methods: MethodPlan, config: Config, cores: int
     ) -> None:
-        self.work, self.templates, self.study, self.cores = work, templates, study, cores
+        self.work, self.templates, self.config, self.cores = work, templates, config, cores
         self.methods = methods
         self.blocks: dict[str, dict[str, str]] = {}  # each file's methods, by the key of the trial
         self.exports: list[dict[str, Any]] = []
@@ -37,7 +37,7 @@ class CampaignPlan:
         # What the summary needs: each campaign's settings, and where its scenarios' trials are.
         self.index = [
             {"name": name, "settings": campaign.plain()} | self._planned(name, campaign)
-            for name, campaign in study.campaigns.items()
+            for name, campaign in config.campaigns.items()
         ]
         self.stamp = work.stamp("campaign_tables", self.index)
         self.section_stamp = work.stamp("campaign_section", self.stamp)
@@ -59,7 +59,7 @@ class CampaignPlan:
             data = {
                 "design": campaign.design,
                 "settings": point.design.plain(),
-                "seed": self.study.seed,
+                "seed": self.config.seed,
             }
             folders: dict[str, str] = {}
             for batch in batches.values():
@@ -117,7 +117,7 @@ class CampaignPlan:
         return len(block_range(wildcards.block)) * cost.seconds
 
     def check(self) -> None:
-        for name, campaign in self.study.campaigns.items():
+        for name, campaign in self.config.campaigns.items():
             with within(f"campaigns.{name}"):
                 for choice in campaign.methods:
                     if isinstance(choice, OwnMethod):

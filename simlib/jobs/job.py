@@ -31,6 +31,10 @@ def job(snakemake: Any, *, draws: bool = False) -> Iterator[None]:
         runs.stop_with_the_run(Path(str(log).rpartition(WORK)[0]))
         if not draws:
             forbid_the_report()
+        elif snakemake.threads > 1:
+            from simlib.report.section import CORES
+
+            CORES.set(snakemake.threads)
         with withdraw_outdated([stamp]).writing(snakemake.output) if stamp else nullcontext():
             yield
     except KeyboardInterrupt:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simlib.jobs import WORK
-from simlib.jobs.loaded import current_edition
+from simlib.jobs.editions import current_edition
 from simlib.jobs.work import file_digest, files_digest
 from simlib.own import Checker, search_paths
 from simlib.own.choice import declared, plain_method

@@ -8,7 +8,7 @@ from typing import Any
 
 import simlib
 from simlib.config.file import read_config
-from simlib.config.study import Study
+from simlib.config.whole import Config
 from simlib.errors import InputError
 from simlib.jobs import WORK, memory, published
 from simlib.jobs.campaigns import CampaignPlan
@@ -27,30 +27,30 @@ class Plan:
     """A part for each section of the config; None for a section that does not run."""
 
     def __init__(
-        self, study: Study, root: Path, *, cores: int = 1, blocks: Blocks | None = None
+        self, config: Config, root: Path, *, cores: int = 1, blocks: Blocks | None = None
     ) -> None:
-        self.study, self.cores = study, cores
+        self.config, self.cores = config, cores
         self.work = work = Work(root, blocks)
-        self.templates = templates = TemplatePlan(work, study.templates)
+        self.templates = templates = TemplatePlan(work, config.templates)
         self.methods = methods = MethodPlan(root / WORK)
         self.realism: Any = None
         self.power: Any = None
-        if study.realism:  # each of these imports takes as long as all the planning
+        if config.realism:  # each of these imports takes as long as all the planning
             from simlib.jobs.realism import RealismPlan
 
-            self.realism = RealismPlan(work, templates, study.realism, study.seed)
+            self.realism = RealismPlan(work, templates, config.realism, config.seed)
         self.campaigns = (
-            CampaignPlan(work, templates, methods, study, cores) if study.campaigns else None
+            CampaignPlan(work, templates, methods, config, cores) if config.campaigns else None
         )
-        self.glv = GlvPlan(work, study.glv, study.seed) if study.glv else None
-        if study.power:
+        self.glv = GlvPlan(work, config.glv, config.seed) if config.glv else None
+        if config.power:
             from simlib.jobs.power import PowerPlan
 
-            self.power = PowerPlan(work, templates, methods, study, cores)
+            self.power = PowerPlan(work, templates, methods, config, cores)
         # In the order of the report. Each part has a `stamp` and a `check`, and its rules save a
         # `Section` in results/<name>/figures.
         parts = {
-            "templates": templates if study.templates else None,
+            "templates": templates if config.templates else None,
             "realism": self.realism,
             "da": self.campaigns,
             "glv": self.glv,
@@ -59,7 +59,7 @@ class Plan:
         self.parts: dict[str, Any] = {name: part for name, part in parts.items() if part}
         self.sections = ["campaigns" if name == "da" else name for name in self.parts]
         self.figures = [f"results/{name}/figures/section.json" for name in self.parts]
-        self.stamp = work.stamp("report_page", [study.plain(), work.stamps])
+        self.stamp = work.stamp("report_page", [config.plain(), work.stamps])
         self.source: tuple[dict[str, Any], Sequence[Path]] = {}, []  # the config and its files
         self.is_demo = False
         self._targets: dict[str, list[str]] = {}
@@ -120,21 +120,21 @@ class Plan:
 
 
 def open_plan(
-    config: dict[str, Any], files: Sequence[Path], root: str | Path, *, check: bool, **options: Any
+    values: dict[str, Any], files: Sequence[Path], root: str | Path, *, check: bool, **options: Any
 ) -> Plan:
     """Plan what Snakemake was given, or exit with one message.
 
     Without a config, that of the working folder, or else the demo.
     """
     with one_message():
-        if not files and config.keys() <= {"seed"}:
+        if not files and values.keys() <= {"seed"}:
             files = [_NEARBY.absolute() if _NEARBY.exists() else DEMO]
-            config = read_config(files[0]) | config
-        study = Study.parse(config, Path(files[-1]).parent if files else ".")
-        plan = Plan(study, Path(root), **options)
-        plan.source = config, files
+            values = read_config(files[0]) | values
+        config = Config.parse(values, Path(files[-1]).parent if files else ".")
+        plan = Plan(config, Path(root), **options)
+        plan.source = values, files
         # Users of a checkout may make that file their own.
-        tables = [template.table for template in study.templates.values()]
+        tables = [template.table for template in config.templates.values()]
         plan.is_demo = [*map(Path.resolve, files)] == [DEMO] and tables == [_DEMO_TABLE]
         if check:
             plan.check()

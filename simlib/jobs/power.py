@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from simlib.campaign.summary import INFLATED
-from simlib.config.study import Study
 from simlib.config.templates import TemplateSettings
+from simlib.config.whole import Config
 from simlib.errors import InputError, within
 from simlib.io.atomic import write_text
 from simlib.io.tsv import write_tsv
 from simlib.jobs.frames import frame_names, read_frames, write_frames
 from simlib.jobs.glv import study_spec
 from simlib.jobs.methods import MethodPlan, Trial, environment_input
-from simlib.jobs.plan_blocks import Origin, Shelf, engine, experiment_of
+from simlib.jobs.power_blocks import Origin, Shelf, engine, experiment_of
 from simlib.jobs.store import tables_of
 from simlib.jobs.templates import Prepared, TemplatePlan
 from simlib.jobs.work import Work, digest, note_finished, ran_before
@@ -29,19 +29,19 @@ from simlib.power.settings import MOST_CORES, QUICK_METHOD, PowerSettings, Quest
 if TYPE_CHECKING:
     from simlib.report.power.results import Results
 
-BLOCK_CODE = "simlib.jobs.plan_blocks"
+BLOCK_CODE = "simlib.jobs.power_blocks"
 
 
 class PowerPlan:
     """A question has a job, unless a quick method may stand in, which holds for a whole plan."""
 
     def __init__(
-        self, work: Work, templates: TemplatePlan, methods: MethodPlan, study: Study, cores: int
+        self, work: Work, templates: TemplatePlan, methods: MethodPlan, config: Config, cores: int
     ) -> None:
-        self.work, self.templates, self.methods, self.study = work, templates, methods, study
+        self.work, self.templates, self.methods, self.config = work, templates, methods, config
         self.files = {
             name: [self._planned(plan, questions) for questions in self._jobs_of(plan)]
-            for name, plan in study.power.items()
+            for name, plan in config.power.items()
         }
         self.answers = sorted({file for files in self.files.values() for file in files})
         waiting = sum(not work.has(file) for file in self.answers) or len(self.answers)
@@ -51,22 +51,22 @@ class PowerPlan:
             {
                 "name": name,
                 "settings": plan.plain(),
-                "seed": study.seed,
+                "seed": config.seed,
                 "keys": [Path(file).parent.name for file in self.files[name]],
             }
-            for name, plan in study.power.items()
+            for name, plan in config.power.items()
         ]
         self.stamp = work.stamp("power_section", self.index)
 
     def _template(self, plan: PowerSettings) -> str:
-        return plan.template or next(iter(self.study.templates))
+        return plan.template or next(iter(self.config.templates))
 
     def _jobs_of(self, plan: PowerSettings) -> list[list[Question]]:
         questions = plan.questions()
         if plan.method or plan.glv is not None or len(questions) == 1:
             return [[question] for question in questions]
         name = self._template(plan)
-        pilot = self.templates.peek(name) if self.study.templates[name].is_local else None
+        pilot = self.templates.peek(name) if self.config.templates[name].is_local else None
         together = pilot is None or plan.has_stand_in(pilot.counts)
         return [questions] if together else [[question] for question in questions]
 
@@ -76,20 +76,20 @@ class PowerPlan:
             "questions": [question.plain() for question in questions],
             "by_default": not plan.method,
             "trial": trial,
-            "seed": self.study.seed,
+            "seed": self.config.seed,
         }
         inputs = environment_input(trial)
         if plan.glv is None:
             inputs["template"] = self.templates.files[self._template(plan)]
         else:
-            spec["glv"] = study_spec(self.study.glv[plan.glv])
+            spec["glv"] = study_spec(self.config.glv[plan.glv])
         spec["origin"] = digest(
             [inputs.get("template"), spec.get("glv"), self.work.code(BLOCK_CODE)]
         )
         return f"{self.work.add('power', spec, **inputs)}/answer.zip"
 
     def check(self) -> None:
-        for name, plan in self.study.power.items():
+        for name, plan in self.config.power.items():
             with within(f"power.{name}"):
                 for questions, file in zip(self._jobs_of(plan), self.files[name], strict=True):
                     if not self.work.has(file):
@@ -98,15 +98,15 @@ class PowerPlan:
     def _check(self, plan: PowerSettings, questions: list[Question]) -> None:
         origin: Origin | None
         if plan.glv is not None:
-            origin = study_spec(self.study.glv[plan.glv])
+            origin = study_spec(self.config.glv[plan.glv])
         else:
-            _check_independent(self.study.templates[self._template(plan)])
+            _check_independent(self.config.templates[self._template(plan)])
             origin = self.templates.peek(self._template(plan))
         for question in questions:
             if isinstance(question.method, OwnMethod):
                 check_programs(question.method)
             if origin is not None:
-                experiment_of(question, origin, self.study.seed)
+                experiment_of(question, origin, self.config.seed)
 
 
 def _check_independent(template: TemplateSettings) -> None:

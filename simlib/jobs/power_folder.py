@@ -7,8 +7,8 @@ from pathlib import Path
 from simlib.config.templates import TemplateSettings
 from simlib.errors import InputError, some
 from simlib.jobs.code import Code
-from simlib.jobs.plan_blocks import Shelf
 from simlib.jobs.power import BLOCK_CODE, answers_to, write_results
+from simlib.jobs.power_blocks import Shelf
 from simlib.jobs.templates import Prepared
 from simlib.jobs.work import digest, files_digest
 from simlib.power.settings import PowerSettings

@@ -14,8 +14,8 @@ from simlib.campaign.dataset import Replicate
 from simlib.campaign.engine import Recorder, Tables, Truths, Trying, record
 from simlib.da import METHODS
 from simlib.errors import InputError
+from simlib.jobs.editions import keep
 from simlib.jobs.frames import frame_names, read_frames, write_frames
-from simlib.jobs.loaded import keep
 from simlib.jobs.methods import Trial
 from simlib.jobs.work import block_range, files_digest
 from simlib.own import Running, running

@@ -7,7 +7,7 @@ import pytest
 
 import simlib
 from simlib.config.file import read_config
-from simlib.config.study import Study
+from simlib.config.whole import Config
 
 TEMPLATE = "templates: {gut: {table: config.yaml}}\n"
 CAMPAIGN = TEMPLATE + "campaigns:\n  a:\n    methods: linda\n    "
@@ -18,7 +18,7 @@ GLV = "glv:\n  a:\n    nodes: {taxa: {size: 3}}\n    "
 def load(tmp_path):
     def load(text, encoding="utf-8"):
         (tmp_path / "config.yaml").write_text(text, encoding)
-        return Study.parse(read_config(tmp_path / "config.yaml"), tmp_path)
+        return Config.parse(read_config(tmp_path / "config.yaml"), tmp_path)
 
     return load
 
@@ -31,7 +31,7 @@ def test_a_bare_block_runs_with_its_defaults(load):
 
 
 def test_an_absent_block_stays_absent_on_the_way_to_a_job(load):
-    study = Study.parse(load(TEMPLATE + "power: {a: {fold_change: 2}}\n" + GLV).plain())
+    study = Config.parse(load(TEMPLATE + "power: {a: {fold_change: 2}}\n" + GLV).plain())
     assert study.realism is study.glv["a"].cases is study.power["a"].cost is None
 
 

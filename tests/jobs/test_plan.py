@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 import simlib
-from simlib.config.study import Study
+from simlib.config.whole import Config
 from simlib.jobs.frames import write_frames
 from simlib.jobs.plan import Plan
 from simlib.jobs.progress import Progress
@@ -116,14 +116,14 @@ def test_renaming_a_misdeed_file_plans_the_power_anew(tmp_path):
         "glv": {"one": {"folder": ".", "participants": 8, "cases": {"node": "a"}}},
         "power": {"one": {"glv": "one"}},
     }
-    before = Plan(Study.parse(config, tmp_path), tmp_path).power.answers
+    before = Plan(Config.parse(config, tmp_path), tmp_path).power.answers
     (tmp_path / "a->b.tsv").rename(tmp_path / "a->a.tsv")
-    assert Plan(Study.parse(config, tmp_path), tmp_path).power.answers != before
+    assert Plan(Config.parse(config, tmp_path), tmp_path).power.answers != before
 
 
 @pytest.mark.parametrize(
     "file", sorted((simlib.snakefile().parent / "config").rglob("*.yaml")), ids=lambda f: f.name
 )
 def test_shipped_configs_are_valid_and_survive_the_trip_to_a_job(file):
-    study = Study.parse(yaml.safe_load(file.read_text()), file.parent)
-    assert Study.parse(study.plain()).plain() == study.plain()
+    study = Config.parse(yaml.safe_load(file.read_text()), file.parent)
+    assert Config.parse(study.plain()).plain() == study.plain()

@@ -36,7 +36,7 @@ def test_a_job_asks_for_more_as_its_input_grows_and_on_a_retry(plan_of):
 
 def test_blocks_are_equal_fill_the_cores_and_shorten_for_slow_methods(plan_of):
     def lengths(cores=1, **campaign):
-        plan = Plan(plan_of(**campaign).study, Path(), cores=cores)
+        plan = Plan(plan_of(**campaign).config, Path(), cores=cores)
         return [len(block_range(Path(file).stem)) for file in plan.campaigns.blocks]
 
     assert lengths(replicates=3000) == [3000]

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import simlib
 from simlib.cli import app
-from simlib.config.study import Study
+from simlib.config.whole import Config
 
 QUICK = "--n-changed 4 --pool 20 --replicates 32 --cores 1 --method lm-clr"
 
@@ -93,7 +93,7 @@ def test_a_file_of_the_users_is_not_replaced(command, tmp_path):
 @pytest.mark.parametrize("name", ["power.yaml", "power-glv.yaml"])
 def test_the_examples_load_and_survive_a_job(name):
     file = simlib.snakefile().parent / "config" / name
-    for plan in Study.parse(yaml.safe_load(file.read_text()), file.parent).power.values():
+    for plan in Config.parse(yaml.safe_load(file.read_text()), file.parent).power.values():
         for question in plan.questions():
             assert question.parse(question.plain()) == question
         assert plan.parse(plan.plain()).questions() == plan.questions()

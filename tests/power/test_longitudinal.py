@@ -4,7 +4,7 @@ import yaml
 
 import simlib
 from simlib.config.glv_scenario import load_scenario
-from simlib.config.study import Study
+from simlib.config.whole import Config
 from simlib.power.answer import answer
 from simlib.power.experiment import Experiment
 from simlib.power.longitudinal import Longitudinal
@@ -16,7 +16,7 @@ def planned(study=None, **settings):
     config = yaml.safe_load((CONFIGS / "power-glv.yaml").read_text())
     changed = config["glv"]["joined"] | (study or {})
     config["glv"]["joined"] = {key: value for key, value in changed.items() if value is not None}
-    parsed = Study.parse(config | {"power": {"one": {"glv": "joined"} | settings}}, CONFIGS)
+    parsed = Config.parse(config | {"power": {"one": {"glv": "joined"} | settings}}, CONFIGS)
     (question,) = parsed.power["one"].questions()
     return Longitudinal(load_scenario(parsed.glv["joined"], 1), question, 1), question
 

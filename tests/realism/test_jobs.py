@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from simlib import InputError, write_table
-from simlib.config.study import Study
+from simlib.config.whole import Config
 from simlib.jobs import realism, templates
 from simlib.jobs.plan import Plan
 from simlib.realism import TESTS, held_out, ordination
@@ -26,7 +26,7 @@ def study_folder(tmp_path, monkeypatch, table):
 
 def plan_of(template=None, **settings):
     gut = {"table": "table.tsv", "taxa_in": "columns"} | (template or {})
-    return Plan(Study.parse({"templates": {"gut": gut}, "realism": SMALL | settings}), Path())
+    return Plan(Config.parse({"templates": {"gut": gut}, "realism": SMALL | settings}), Path())
 
 
 def make(work, file):

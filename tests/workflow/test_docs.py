@@ -18,7 +18,7 @@ import simlib
 from simlib.campaign.designs import DESIGNS
 from simlib.cli import app
 from simlib.config.file import read_config
-from simlib.config.study import Study
+from simlib.config.whole import Config
 from simlib.own.settings import OwnMethod
 from simlib.settings import Settings
 from simlib.simulators import SIMULATORS
@@ -89,13 +89,13 @@ def keys_in(annotation):
 def test_every_key_of_the_config_is_in_the_reference():
     page = "docs/config.md"
     everywhere = text(page).split("\n## ")[0]
-    assert set(Study.model_fields) <= named(everywhere)
+    assert set(Config.model_fields) <= named(everywhere)
     references = {
         "campaigns": text(page, "Campaigns") + text(OWN_METHOD, "Keys"),
         "glv": text("docs/dynamics.md"),
     }
-    for section in Study.model_fields.keys() - {"seed"}:
-        keys = set(keys_in(Study.model_fields[section].annotation))
+    for section in Config.model_fields.keys() - {"seed"}:
+        keys = set(keys_in(Config.model_fields[section].annotation))
         if section == "campaigns":
             keys |= {key for name in DESIGNS for key in DESIGNS[name].model_fields}
             keys |= set(OwnMethod.model_fields)
@@ -147,7 +147,7 @@ def test_yaml_is_a_config_or_part_of_one(folder, block):
         example = read_config(Path("config/power-glv.yaml"))
         assert config["power"].items() <= example["power"].items()
         config, folder = example | config, "config"
-    study = Study.parse(config, folder)
+    study = Config.parse(config, folder)
     assert all(getattr(study, section) for section in config)
 
 

@@ -9,7 +9,6 @@ rule try_methods:
     priority: plan.campaigns.priority
     conda:
         "../../envs/simlib.yaml"
-    threads: 1
     resources:
         **needs.of(needs.trials),
     params:
@@ -37,7 +36,6 @@ rule campaign_tables:
         "results/work/logs/campaign-tables.log",
     conda:
         "../../envs/simlib.yaml"
-    threads: 1
     resources:
         **needs.of(needs.scoring),
     params:
@@ -71,7 +69,7 @@ rule campaign_section:
         "../../envs/simlib.yaml"
     threads: min(plan.cores, 4)
     params:
-        campaigns={name: campaign.plain() for name, campaign in plan.study.campaigns.items()},
+        campaigns={name: campaign.plain() for name, campaign in plan.config.campaigns.items()},
     message:
         "Drawing the campaigns' figures"
     script:
@@ -94,8 +92,7 @@ if plan.campaigns.exports:
             "results/work/logs/export-datasets.log",
         conda:
             "../../envs/simlib.yaml"
-        threads: 1
-        resources:
+            resources:
             **needs.of(needs.export, scenarios=plan.campaigns.exports),
         params:
             scenarios=plan.campaigns.exports,

@@ -5,7 +5,6 @@ rule glv_study:
         "results/work/logs/glv-{key}.log",
     conda:
         "../../envs/simlib.yaml"
-    threads: 1
     resources:
         **needs.of(needs.glv),
     params:

@@ -8,7 +8,6 @@ rule compare_replicates:
         "results/work/logs/realism-{key}-{block}.log",
     conda:
         "../../envs/simlib.yaml"
-    threads: 1
     resources:
         **needs.of(needs.replicates),
     params:
@@ -28,7 +27,6 @@ rule judge_splits:
         "results/work/logs/held-out-{key}-{block}.log",
     conda:
         "../../envs/simlib.yaml"
-    threads: 1
     resources:
         **needs.of(needs.splits),
     params:
@@ -49,7 +47,6 @@ rule realism_tables:
         "results/work/logs/realism-tables.log",
     conda:
         "../../envs/simlib.yaml"
-    threads: 1
     resources:
         **needs.of(needs.reading),
     params:

@@ -41,7 +41,7 @@ rule report_page:
     conda:
         "../../envs/simlib.yaml"
     params:
-        settings=plan.study.plain(),
+        settings=plan.config.plain(),
     message:
         "Writing the report"
     script:

@@ -43,7 +43,6 @@ rule fit_model:
     priority: 10**6
     conda:
         "../../envs/simlib.yaml"
-    threads: 1
     resources:
         **needs.of(needs.fit),
     params:

@@ -13,7 +13,7 @@ from simlib.power.settings import PowerSettings
 from simlib.settings import Name, Settings
 
 
-class Study(Settings):
+class Config(Settings):
     seed: int = Field(default=1, ge=0)
     templates: dict[Name, TemplateSettings] = {}
     realism: RealismSettings | None = None
