@@ -2,7 +2,7 @@
 
 import pickle
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,17 +56,8 @@ def planned_scenario(spec: dict[str, Any], seed: int) -> "Scenario":
         return load_scenario(settings, seed)
 
 
-def write_results(spec: dict[str, Any], folder: Path, simulate: bool = True) -> Sequence[str]:
-    """Write the tables and figures of a `study_spec` with a name and a seed. Returns findings."""
-    from simlib.report.glv import section
-
-    report = section(*_write_tables(spec, folder, simulate))
-    report.save(folder / "figures")
-    return report.findings
-
-
-def _write_tables(spec: dict[str, Any], folder: Path, simulate: bool) -> tuple[Any, ...]:
-    """Returns what the study's section of the report is made from."""
+def write_tables(spec: dict[str, Any], folder: Path, simulate: bool) -> tuple[Any, ...]:
+    """Of a `study_spec` with a name and a seed. Returns what the report's section is made from."""
     from simlib import dynamics
 
     settings, seed = GlvSettings.parse(spec["settings"]), spec["seed"]
@@ -94,7 +85,7 @@ def run_planned(spec: dict[str, Any], output: str) -> None:
     partial = Path(f"{output}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     with within(f"glv.{spec['name']}"):
-        (partial / _FOR_FIGURES).write_bytes(pickle.dumps(_write_tables(spec, partial, True)))
+        (partial / _FOR_FIGURES).write_bytes(pickle.dumps(write_tables(spec, partial, True)))
     partial.replace(output)
 
 

@@ -56,12 +56,25 @@ def check_dataset(samples: int, taxa: int) -> None:
     )
 
 
-def check_glv(settings: dict[str, Any]) -> None:
+def check_question(question: dict[str, Any], samples: int, taxa: int) -> None:
+    """On a pilot of this shape. A search may end at any size, so only a given one counts."""
+    check_fit(question["simulator"]["name"], samples, taxa)
+    check_dataset(question["n_samples"] or 0, taxa)
+
+
+def check_glv_question(question: dict[str, Any], settings: dict[str, Any]) -> None:
+    asked = {"participants": question["n_samples"] or 0}
+    if question["visits"]:
+        asked |= {"visits": question["visits"], "thin": 1, "times": None}
+    check_glv(settings | asked, 16)  # the abundances and the reads, and no tables of them
+
+
+def check_glv(settings: dict[str, Any], per_value: int = 50) -> None:
     elements = sum(node.get("size") or 0 for node in settings["nodes"].values())
     people, visits = settings["participants"], settings["visits"] // settings["thin"]
     visits = len(settings["times"] or ()) or visits
     _check(
-        50 * people * visits * elements + 60 * elements**2,
+        per_value * people * visits * elements + 60 * elements**2,
         f"A study of {people:,} participants, {visits:,} visits and {elements:,} elements",
         "Lower the participants, the visits or the nodes' sizes",
     )

@@ -102,9 +102,7 @@ class Plan:
         names = {file: name for name, file in self.templates.files.items()}
 
         def shape(inputs: dict[str, Any]) -> tuple[int, int]:
-            if "model" in inputs:
-                return shape(self.work.job(Path(inputs["model"]).parent.name)[1])
-            prepared = self.templates.peek(names[inputs["template"]])
+            prepared = self.templates.peek(names[self.work.template_behind(inputs)])
             return prepared.counts.shape if prepared else (0, 0)
 
         for spec, inputs in self.work.not_begun("models"):
@@ -114,9 +112,11 @@ class Plan:
         for spec, _ in self.work.not_begun("glv"):
             memory.check_glv(spec["settings"])
         for spec, inputs in self.work.not_begun("power"):
-            if "template" in inputs:
-                largest = max(question["n_samples"] or 0 for question in spec["questions"])
-                memory.check_dataset(largest, shape(inputs)[1])
+            for question in spec["questions"]:
+                if "glv" in spec:
+                    memory.check_glv_question(question, spec["glv"]["settings"])
+                else:
+                    memory.check_question(question, *shape(inputs))
 
 
 def open_plan(

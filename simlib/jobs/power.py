@@ -1,6 +1,5 @@
 """Plan the jobs of the `power` section, answer their questions, and gather the answers."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,13 +13,13 @@ from simlib.config.whole import Config
 from simlib.errors import InputError, within
 from simlib.io.atomic import write_text
 from simlib.io.tsv import write_tsv
-from simlib.jobs.frames import frame_names, read_frames, write_frames
+from simlib.jobs.frames import read_frames, write_frames
 from simlib.jobs.glv import study_spec
 from simlib.jobs.methods import MethodPlan, Trial, environment_input
 from simlib.jobs.power_blocks import Origin, Shelf, engine, experiment_of
 from simlib.jobs.store import tables_of
 from simlib.jobs.templates import Prepared, TemplatePlan
-from simlib.jobs.work import Work, digest, note_finished, ran_before
+from simlib.jobs.work import Work, digest, key_of, note_finished, ran_before
 from simlib.own import check_programs
 from simlib.own.settings import OwnMethod
 from simlib.power.answer import INFLATED_AT_ZERO, Answer, answer
@@ -52,7 +51,7 @@ class PowerPlan:
                 "name": name,
                 "settings": plan.plain(),
                 "seed": config.seed,
-                "keys": [Path(file).parent.name for file in self.files[name]],
+                "keys": [key_of(file) for file in self.files[name]],
             }
             for name, plan in config.power.items()
         ]
@@ -157,8 +156,12 @@ def answer_planned(
     spec: dict[str, Any], template: str | None, environment: str | None, cores: int, output: str
 ) -> None:
     file, origin = Path(output), Prepared.load(template) if template else spec["glv"]
-    # As in a campaign, a forced job takes nothing from earlier blocks.
-    since = time.time() if ran_before(file) else Path(template).stat().st_mtime if template else 0
+    # As in a campaign, a forced job takes nothing from earlier blocks. Nor may a later question.
+    forced = file.parents[1] / f"forced-{spec['origin']}"
+    if ran_before(file):
+        forced.touch()
+    marks = filter(Path.exists, [forced, Path(template)] if template else [forced])
+    since = max((mark.stat().st_mtime for mark in marks), default=0)
     found = answers_to(
         [Question.parse(question) for question in spec["questions"]],
         origin,
@@ -174,15 +177,15 @@ def answer_planned(
 
 
 def _read_answers(file: str) -> list[Answer]:
-    numbers = dict.fromkeys(name.partition("/")[0] for name in frame_names(file))
     frames = read_frames(file)
+    numbers = dict.fromkeys(name.partition("/")[0] for name in frames)
     return [Answer(**tables_of(frames, number)) for number in numbers]
 
 
 def gather(index: Sequence[Mapping[str, Any]], files: Sequence[str], folder: Path) -> None:
     from simlib.report.power.results import Results
 
-    found = {Path(file).parent.name: _read_answers(file) for file in files}
+    found = {key_of(file): _read_answers(file) for file in files}
     plans = [
         Results.of(
             plan["name"],

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +15,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from simlib.campaign.engine import Tables
+from simlib.errors import InputError
 from simlib.jobs.glv import planned_scenario
 from simlib.jobs.methods import Trial
 from simlib.jobs.runs import stop_job
@@ -102,6 +103,11 @@ def engine(shelf: Shelf, experiment: Experiment, trial: Trial, cores: int) -> It
         )
         try:
             yield partial(pool.map, _run_in_worker)
+        except BrokenExecutor:
+            raise InputError(
+                "A worker ended without a message, perhaps killed for lack of memory. "
+                "The same command carries on from here, also with fewer --cores."
+            ) from None
         finally:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from simlib.errors import InputError, some
+from simlib.jobs import TIMESTAMP, first_release
 
 _LISTINGS = ".simlib"
-_TIMESTAMP = ".snakemake_timestamp"
 
 
 class Part:
@@ -51,7 +51,7 @@ class Part:
         if staged is None:
             return
         found = (file for file in Path(staged).rglob("*") if file.is_file())
-        files = {str(file.relative_to(staged)) for file in found if file.name != _TIMESTAMP}
+        files = {str(file.relative_to(staged)) for file in found if file.name != TIMESTAMP}
         _refuse(self.results, files - earlier)
         self.record(earlier | files)
         _remove(self.results, earlier)
@@ -75,7 +75,7 @@ def check_free(results: Path, outputs: Iterable[Path]) -> None:
     files = {str(file.relative_to(results)) for file in outputs if os.path.lexists(file)}
     if files:
         files.difference_update(*(part.listing["files"] for part in _parts(results)))
-        _refuse(results, files.difference(_unlisted(results)))
+        _refuse(results, files.difference(first_release.results_files(results)))
     work = results / "work"
     if not any((work / name).exists() for name in ("lock", "current")):
         found = (str(file.relative_to(results)) for file in work.rglob("*") if file.is_file())
@@ -96,7 +96,7 @@ def check_demo_may_replace(results: Path) -> None:
     else:
         page = results / "report.html"
         is_demo = page.exists() and b"config/demo/table.tsv" in page.read_bytes()
-        is_free = is_demo or not _unlisted(results)
+        is_free = is_demo or not first_release.results_files(results)
     if not is_free:
         raise InputError(
             f"{results.absolute()} holds a study's results, which the demo would replace. "
@@ -115,7 +115,7 @@ def withdraw_outdated(stamps: list[str], *, all_parts: bool = False, **notes: An
     with (results / _LISTINGS / "lock").open("w") as lock:
         with suppress(OSError):  # some file systems have no locks
             fcntl.flock(lock, fcntl.LOCK_EX)
-        _remove(results, _unlisted(results))
+        _remove(results, first_release.results_files(results))
         for part in _parts(results):
             if (all_parts or part.name in keys) and part.listing["key"] != keys.get(part.name):
                 part.withdraw()
@@ -133,46 +133,3 @@ def _remove(folder: Path, files: Iterable[str]) -> None:
     for parent in sorted(emptied, reverse=True):
         with suppress(OSError):
             (folder / parent).rmdir()
-
-
-# What version 0.1.0 wrote, which kept no listings: by its stamps, a folder and the names there.
-_UNLISTED = {
-    "templates": ("templates/figures", r"filters\.tsv"),
-    "realism": (
-        "realism/figures",
-        r"(tests|real_halves|p_values|ranking|held_out|properties|times|giveaway_\w+)\.tsv",
-    ),
-    "da": (
-        "da/figures",
-        r"(summary|effects|calibration|failures|replicates|taxa)\.tsv|hypotheses\.parquet",
-    ),
-    "datasets": (
-        "da/datasets",
-        r"datasets/[^/]+/scenario-\d+/replicate-\d+/(counts|metadata|truth|hidden)\.tsv",
-    ),
-    "glv": (
-        "glv/figures",
-        r"studies/(\.snakemake_timestamp|[^/]+/([^/]*(metadata|status)|"
-        r"(counts|proportions|absolute|truth|inference/[^/]+)/[^/]+)\.[ct]sv)",
-    ),
-    "power": ("power/figures", r"(summary|answers|strata|effects)\.tsv|methods\.txt"),
-}
-
-
-def _unlisted(results: Path) -> list[str]:
-    """In an order for removal: what shows that they are ours comes last."""
-    files, proofs = [], []
-    for name, (folder, pattern) in _UNLISTED.items():
-        shown = [*results.glob(f"{folder}/{_TIMESTAMP}"), *results.glob(f"work/current/{name}/*")]
-        if not shown:
-            continue
-        top = (results / folder).parent
-        files += [f for f in top.rglob("*") if re.fullmatch(pattern, str(f.relative_to(top)))]
-        for section in results.glob(f"{folder}/section.json"):
-            plates = (item.get("name") for item in json.loads(section.read_bytes())["items"])
-            endings = ("png", "pdf", "tsv")
-            files += [section.with_name(f"{p}.{end}") for p in plates if p for end in endings]
-            files.append(section)
-        proofs += shown
-    page = [results / "report.html"] if proofs else []
-    return [str(file.relative_to(results)) for file in (*page, *files, *proofs)]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simlib.da import METHODS
-from simlib.jobs.work import Work, block_range
+from simlib.jobs.work import Work, block_range, key_of
 from simlib.power.settings import Question
 
 _BASE_MB = 1500  # Python with its libraries, and the two Snakemake processes around it
@@ -148,7 +148,7 @@ class Needs:
     def export(self, wildcards: Any, files: Any, scenarios: list[dict[str, Any]]) -> Cost:
         costs = []
         for scenario, model in zip(scenarios, files.models, strict=True):
-            shape, count = self._dataset(scenario["data"], _key(model)), scenario["replicates"]
+            shape, count = self._dataset(scenario["data"], key_of(model)), scenario["replicates"]
             writing = Cost(0, 0.05 + 1e-6 * shape.cells)
             costs.append(_together((count, shape.drawing()), (count, writing)))
         return Cost(max(cost.bytes for cost in costs), sum(cost.seconds for cost in costs))
@@ -158,7 +158,7 @@ class Needs:
         return _integrating(settings, settings["participants"])
 
     def drawing_glv(self, wildcards: Any, files: Any) -> Cost:
-        studies = [self.work.job(_key(folder))[0]["settings"] for folder in files.studies]
+        studies = [self.work.job(key_of(folder))[0]["settings"] for folder in files.studies]
         held = sum(_integrating(study, study["participants"]).bytes for study in studies)
         return Cost(held, 30 * len(studies))
 
@@ -195,16 +195,10 @@ class Needs:
 
     def _template(self, key: str) -> Shape:
         """Of the template behind a planned folder; empty until that is prepared."""
-        inputs = self.work.job(key)[1]
-        if "template" not in inputs:
-            return self._template(_key(inputs["model"]))
-        if (file := inputs["template"]) not in self._shapes and self.work.has(file):
+        file = self.work.template_behind(self.work.job(key)[1])
+        if file not in self._shapes and self.work.has(file):
             self._shapes[file] = _shape_of(self.work.root / file)
         return self._shapes.get(file, Shape(0, 0))
-
-
-def _key(file: str) -> str:
-    return Path(file).parent.name
 
 
 def _shape_of(template: Path) -> Shape:

@@ -44,6 +44,11 @@ def files_digest(paths: Iterable[Path]) -> str:
     return digest([file_digest(file) for files in found for file in files if file.is_file()])
 
 
+def key_of(file: str | Path) -> str:
+    """Of the planned folder that holds it."""
+    return Path(file).parent.name
+
+
 def block_range(block: str) -> range:
     """The replicates of the block `1-250`."""
     first, last = map(int, block.split("-"))
@@ -112,6 +117,10 @@ class Work:
     def job(self, key: str) -> tuple[dict[str, Any], dict[str, Any]]:
         """The settings and the inputs of a planned folder."""
         return self._jobs[key]
+
+    def template_behind(self, inputs: dict[str, Any]) -> str:
+        """The file of the template that a job starts from, or that its model does."""
+        return inputs.get("template") or self.job(key_of(inputs["model"]))[1]["template"]
 
     def spec(self, wildcards: Any) -> dict[str, Any]:
         """For a rule's `params`."""

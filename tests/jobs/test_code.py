@@ -47,6 +47,15 @@ def test_the_scoring_reaches_no_method_of_a_campaign_and_no_fit(changed_by, file
     assert not changed & {"try_methods", "fit_model", "prepare_template", "realism_splits"}
 
 
+def test_a_plans_blocks_outlast_a_new_score_and_a_new_caption():
+    from simlib.jobs.power import BLOCK_CODE
+
+    reached = {str(file.relative_to(code._PACKAGE)) for file in code.Code().reach(BLOCK_CODE)}
+    assert {"da/linda.py", "power/longitudinal.py", "campaign/engine.py"} <= reached
+    scoring = ("report", "campaign/scores", "campaign/summary", "power/answer", "power/ledger")
+    assert not [file for file in reached if file.startswith(scoring)]
+
+
 def test_registries_and_new_imports_are_followed(changed_by):
     assert {"try_methods", "power_question"} <= changed_by("da/locom_solver.py")
     assert "fit_model" not in changed_by("da/linda.py")

@@ -35,6 +35,22 @@ def test_a_plan_says_what_does_not_fit_unless_it_is_done(plan_of, monkeypatch):
         plan_of(top={"glv": glv}).check_memory()
 
 
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"fold_change": 2, "n_changed": 2, "n_samples": 100_000}, "A data set of 100,000"),
+        ({"glv": "one", "n_samples": 100_000}, "A study of 100,000 participants, 51 visits"),
+        ({"glv": "one", "n_samples": 1000, "visits": 9000}, "1,000 participants, 9,000 visits"),
+    ],
+)
+def test_a_question_of_power_that_does_not_fit_is_refused(plan_of, monkeypatch, asked, message):
+    monkeypatch.setattr(memory, "limit", lambda: 0.3e9)
+    glv = {"one": {"nodes": {"gut": {"size": 20}}, "participants": 8, "cases": {}}}
+    plan_of(top={"glv": glv, "power": {"one": asked | {"n_samples": 20}}}).check_memory()
+    with pytest.raises(InputError, match=message):
+        plan_of(top={"glv": glv, "power": {"one": asked}}).check_memory()
+
+
 def test_a_run_is_refused_before_any_job(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     counts = np.random.default_rng(1).integers(1, 9, (19_000, 6))
@@ -49,6 +65,8 @@ def test_a_run_is_refused_before_any_job(tmp_path, monkeypatch):
     assert not Path("results").exists()
     fit = ["simulate", "wide.tsv", "--taxa-in", "rows", "--simulator", "midasim", "-o", "a.tsv"]
     assert with_limit(4, *fit).splitlines()[-1] == line
+    plan = ["power", *fit[1:-2], "--fold-change", "2"]
+    assert with_limit(4, *plan).splitlines()[-1] == line
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+import time
 
 import pandas as pd
 import pytest
@@ -88,6 +90,51 @@ def test_a_file_of_the_users_is_not_replaced(command, tmp_path):
     (tmp_path / "summary.tsv").write_text("mine")
     with pytest.raises(simlib.InputError, match="already holds"):
         command("pilot.tsv --fold-change 2 -o .")
+
+
+ONE = f"pilot.tsv --fold-change 6 --n-samples 20 {QUICK}"
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("release", ["this", "0.1.0"])
+def test_a_second_run_loses_no_edit_and_no_file_of_the_users(command, tmp_path, release):
+    out = tmp_path / "power"
+    command(ONE)
+    if release == "0.1.0":
+        (out / ".simlib-power-files").unlink()
+    (mine := out / "figures/study-curves-poster.png").write_text("mine")
+    (paragraph := out / "methods.txt").write_text("My own words")
+    os.utime(paragraph, (time.time() + 60,) * 2)
+    before = contents(out)
+    with pytest.raises(simlib.InputError, match=r"^'methods\.txt' in .* changed after the last"):
+        command(f"{ONE} --seed 2")
+    assert contents(out) == before
+    paragraph.rename(out / "proposal.txt")
+    command(f"{ONE} --seed 2")
+    assert (out / "answers.tsv").read_bytes() != before[out / "answers.tsv"]
+    assert mine.read_text() == "mine"
+
+
+def test_the_workflows_tables_are_not_replaced(command, tmp_path):
+    (tmp_path / "power/figures").mkdir(parents=True)
+    (tmp_path / "power/figures/section.json").write_text('{"title": "Study planning", "items": []}')
+    (tmp_path / "power/answers.tsv").write_text("of results/power")
+    with pytest.raises(simlib.InputError, match=r"already holds 'answers\.tsv'"):
+        command(ONE)
+
+
+def test_studies_are_kept_under_the_table_that_was_read(command, table, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        # The first thing that the command does after it has read the table.
+        edit = lambda _: table[:40].to_csv("pilot.tsv", sep="\t")  # noqa: E731
+        patch.setattr("simlib.cli.options.say", edit)
+        command(ONE)
+    blocks = {*tmp_path.glob("power/work/trials/*")}
+    command(ONE)
+    assert blocks < {*tmp_path.glob("power/work/trials/*")}
 
 
 @pytest.mark.parametrize("name", ["power.yaml", "power-glv.yaml"])

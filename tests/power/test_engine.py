@@ -71,6 +71,34 @@ def test_a_users_method_plans_like_its_built_in_twin_and_only_new_work_is_done()
     Path("mine.py").write_text(MINE + "# edited")
     assert workflow() == first
 
+    # After a forced run, no other question takes the blocks that it did not get to.
+    workflow(replicates=64)
+    workflow("--forcerun", "power_question")
+    assert workflow(replicates=64, power=0.5) > 0
+
+
+def test_a_missing_package_stops_a_plan_once_and_is_tried_again():
+    Path("mine.py").write_text(f"import helper\n{MINE}")
+    command = [*COMMAND, "--method", "mine.py:run", "--cores", "2"]
+    _, said = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert said.startswith("Error: The method mine cannot run") and "'helper'" in said
+    Path("helper.py").write_text("")
+    first = calls_of(*command)
+    assert numbers("power")["failed"].item() == 0
+    assert calls_of(*command) == 0
+    Path("helper.py").write_text("# edited")
+    assert calls_of(*command) == first
+
+
+def test_a_killed_worker_gives_one_message():
+    Path("mine.py").write_text(
+        "import os, time\nworker = os.getppid()\n"
+        "def run(*tables, **rest):\n    os.kill(worker, 9)\n    time.sleep(60)"
+    )
+    command = [*COMMAND, "--method", "mine.py:run", "--cores", "2"]
+    _, said = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert said.startswith("Error: A worker ended without a message")
+
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_command_leaves_one_line_and_no_process(stop):

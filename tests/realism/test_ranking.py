@@ -4,7 +4,7 @@ import pytest
 
 from simlib.realism import COPY, rank
 from simlib.report.realism.findings import recommendation
-from simlib.report.realism.study import TemplateResults
+from simlib.report.realism.results import TemplateResults
 from simlib.simulators.choice import SimulatorSettings
 
 NOISE = np.array([0.06, -0.06, 0.03, -0.03])

@@ -92,7 +92,7 @@ if plan.campaigns.exports:
             "results/work/logs/export-datasets.log",
         conda:
             "../../envs/simlib.yaml"
-            resources:
+        resources:
             **needs.of(needs.export, scenarios=plan.campaigns.exports),
         params:
             scenarios=plan.campaigns.exports,

@@ -10,7 +10,7 @@ from simlib.realism.evidence import Tables
 from simlib.realism.ordination import VIEWS
 from simlib.realism.summary import LEVEL
 from simlib.report.realism import distributions, findings, held_out, kept, marginals, ordinations
-from simlib.report.realism.study import TemplateResults
+from simlib.report.realism.results import TemplateResults
 from simlib.report.section import Heading, Item, Paragraph, Section, Table
 from simlib.report.words import listed
 

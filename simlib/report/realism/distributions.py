@@ -4,7 +4,7 @@ import numpy as np
 
 from simlib.realism.tables import DISTANCES
 from simlib.report import style
-from simlib.report.realism.study import TemplateResults, blocks, label_edges
+from simlib.report.realism.results import TemplateResults, blocks, label_edges
 from simlib.report.section import Plate
 
 _ALPHA = {"richness": "Richness (taxa present)", "shannon": "Shannon diversity"}

@@ -9,7 +9,7 @@ from simlib.realism.detection import SUMMARIES
 from simlib.realism.ranking import LEAST_NOVELTY, MARGIN, auc_difference
 from simlib.realism.summary import LEVEL
 from simlib.report.realism.held_out import detected, halves_differ, telling_taxa
-from simlib.report.realism.study import TemplateResults
+from simlib.report.realism.results import TemplateResults
 from simlib.report.words import listed, rounded, with_error
 
 

@@ -7,7 +7,7 @@ from simlib.realism import COPY
 from simlib.realism.detection import SUMMARIES, TREES
 from simlib.realism.ranking import LEAST_NOVELTY, MARGIN, clearly_above
 from simlib.report import style
-from simlib.report.realism.study import TemplateResults
+from simlib.report.realism.results import TemplateResults
 from simlib.report.section import Plate, Table
 from simlib.report.words import with_error
 

@@ -2,13 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import (
-    EngFormatter,
-)
+from matplotlib.ticker import EngFormatter
 
 from simlib.realism.properties import CORRELATED_TAXA, PROPERTIES
 from simlib.report import style
-from simlib.report.realism.study import TemplateResults
+from simlib.report.realism.results import TemplateResults
 from simlib.report.section import Plate, Table
 from simlib.report.words import with_error
 

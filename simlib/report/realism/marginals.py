@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from matplotlib.ticker import (
-    StrMethodFormatter,
-)
+from matplotlib.ticker import StrMethodFormatter
 
 from simlib.report import style
-from simlib.report.realism.study import TemplateResults
+from simlib.report.realism.results import TemplateResults
 from simlib.report.section import Plate
 
 
@@ -18,24 +16,17 @@ def plates(results: TemplateResults) -> Iterator[Plate]:
     if curves.empty:
         return
     for name, own in curves.groupby("simulator", sort=False):
-        prevalence = prevalences[prevalences["simulator"] == name]
+        prevalence, colour = prevalences[prevalences["simulator"] == name], results.colour(name)
         figure, axes = style.panels(2, 3, size=(2.8, 2.4))
         first, *others = axes.flat
-        first.scatter(
-            prevalence["observed"], prevalence["fitted"], color=results.colour(name), **style.DOTS
-        )
+        first.scatter(prevalence["observed"], prevalence["fitted"], color=colour, **style.DOTS)
         first.set(title="Prevalence of all taxa", xlabel="Observed", ylabel="Fitted")
         style.diagonal(first)
         taxa = list(own.groupby("abundance_rank"))
         for axis, (rank, taxon) in zip(others, taxa, strict=False):
             x = taxon["proportion"]
             axis.step(x, taxon["observed"], where="post", color=style.REAL, label="Observed")
-            axis.plot(
-                x,
-                taxon["fitted"],
-                color=results.colour(name),
-                label=f"Fitted by {results.label(name)}",
-            )
+            axis.plot(x, taxon["fitted"], color=colour, label=f"Fitted by {results.label(name)}")
             axis.set_title(f"{taxon['label'].iloc[0]}\nRank {rank} by abundance", fontsize=9)
             axis.set(xlabel="Proportion", ylabel="Share of samples above")
             style.log_x(axis, StrMethodFormatter("{x:g}"))

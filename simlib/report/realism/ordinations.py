@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 from simlib.realism.ordination import VIEWS
 from simlib.realism.tables import DISTANCES
 from simlib.report import style
-from simlib.report.realism.study import TemplateResults, blocks, label_edges
+from simlib.report.realism.results import TemplateResults, blocks, label_edges
 from simlib.report.section import Plate
 
 _BINS = 80
@@ -57,13 +57,8 @@ def views(results: TemplateResults) -> Plate:
     for view, axes in zip(shown, panels, strict=True):
         for name, axis in axes.items():
             own = layouts[(layouts["view"] == view) & (layouts["simulator"] == name)]
-            is_real = own["source"] == "real"
-            _points(
-                axis,
-                own.loc[is_real, ["x", "y"]],
-                own.loc[~is_real, ["x", "y"]],
-                results.colour(name),
-            )
+            points, is_real = own[["x", "y"]], own["source"] == "real"
+            _points(axis, points[is_real], points[~is_real], results.colour(name))
             axis.set(xticks=[], yticks=[])
     _legend(figure)
     return Plate(
