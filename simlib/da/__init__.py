@@ -37,9 +37,9 @@ METHODS: Registry[Method] = Registry(
         "permanova-bray": "simlib.da.community:BRAY_CURTIS",
         "permanova-jaccard": "simlib.da.community:JACCARD",
         "permanova-aitchison": "simlib.da.community:AITCHISON",
+        "linda-0.2": "simlib.da.linda:FIRST_PACKAGE",
         "shannon": "simlib.da.community:SHANNON",
         "richness": "simlib.da.community:RICHNESS",
-        "linda-0.2": "simlib.da.linda:FIRST_PACKAGE",
     },
 )
 
