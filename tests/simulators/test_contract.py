@@ -1,7 +1,5 @@
 """What every simulator in the registry promises."""
 
-import contextlib
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,10 +84,9 @@ def test_requested_depths(model, table):
     assert_valid(model.simulate(library_sizes=depths, seed=1), table, depths)
 
 
-def test_depths_above_32_bits_are_right_or_refused(model, table):
+def test_depths_above_32_bits(model, table):
     depths = [2**31 + 5, 2**33, 10**12]
-    with contextlib.suppress(InputError):
-        assert_valid(model.simulate(library_sizes=depths, seed=1), table, depths)
+    assert_valid(model.simulate(library_sizes=depths, seed=1), table, depths)
 
 
 def test_seed_decides_the_table(name, model, table):
@@ -227,8 +224,6 @@ ODD_TABLES = {
     "an empty sample": lambda t: t.mul(np.arange(80) != 3, axis=0),
     "depths of 1e8": lambda t: t * 10_000,
     "equal depths": lambda t: t.assign(t0=t.t0 + t.sum(axis=1).max() - t.sum(axis=1)),
-}
-HARD_TABLES = {
     "five samples": lambda t: t.iloc[:5],
     "a single read": lambda t: pd.concat(
         [t, pd.DataFrame([np.eye(50, dtype=int)[4]], ["one"], t.columns)]
@@ -237,18 +232,17 @@ HARD_TABLES = {
 }
 
 
-@pytest.mark.parametrize("kind", ODD_TABLES | HARD_TABLES)
+@pytest.mark.parametrize("kind", ODD_TABLES)
 def test_odd_tables_keep_their_composition(name, table, kind):
-    odd = (ODD_TABLES | HARD_TABLES)[kind](table)
-    with contextlib.suppress(InputError) if kind in HARD_TABLES else contextlib.nullcontext():
-        model = simlib.fit(odd, name)
-        tables = [model.simulate(seed=seed) for seed in range(10)]
-        odd = odd[odd.any(axis=1)]
-        for counts in tables:
-            assert len(counts) == len(odd)
-            assert_valid(counts, odd)
-        real, simulated = (t.div(t.sum(axis=1), axis=0).mean() for t in (odd, pd.concat(tables)))
-        assert (real - simulated).abs().sum() / 2 < 0.3
+    odd = ODD_TABLES[kind](table)
+    model = simlib.fit(odd, name)
+    tables = [model.simulate(seed=seed) for seed in range(10)]
+    odd = odd[odd.any(axis=1)]
+    for counts in tables:
+        assert len(counts) == len(odd)
+        assert_valid(counts, odd)
+    real, simulated = (t.div(t.sum(axis=1), axis=0).mean() for t in (odd, pd.concat(tables)))
+    assert (real - simulated).abs().sum() / 2 < 0.3
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -260,10 +254,19 @@ def test_odd_tables_keep_their_composition(name, table, kind):
     ),
     depth=st.sampled_from([1, 30, 10**4, 10**8]),
 )
-def test_any_small_table_is_simulated_or_refused(name, values, depth):
+def test_any_small_table_is_simulated_unless_a_refusal_is_expected(name, values, depth):
     template = pd.DataFrame(values)
     change = np.linspace(-2, 2, values.shape[1])
-    with contextlib.suppress(InputError), np.errstate(invalid="raise"):
+    seen = values[values.any(axis=1)] > 0
+    refusals = {
+        "needs reads in at least 3 samples and 2 taxa": len(seen) < 3 or seen.any(axis=0).sum() < 2,
+        "needs a taxon seen in two samples": name == "sparsedossa" and (seen.sum(axis=0) < 2).all(),
+    }
+    if expected := [message for message, holds in refusals.items() if holds]:
+        with pytest.raises(InputError, match=expected[0]):
+            simlib.fit(template, name)
+        return
+    with np.errstate(invalid="raise"):
         model = simlib.fit(template, name)
         assert_valid(model.simulate(seed=1), template)
         counts = model.simulate(3, library_sizes=depth, log_fold_change=change, seed=1)
