@@ -10,6 +10,7 @@ from simlib.da import METHODS, run
 from simlib.power.answer import answer
 from simlib.power.experiment import Experiment
 from simlib.power.search import Curve
+from simlib.report.power.paragraph import paragraph
 from simlib.report.power.sentences import implied, sentence
 
 SEARCH = {"fold_change": 4, "n_changed": 4, "pool": 20, "replicates": 96}
@@ -47,6 +48,13 @@ def test_a_search_that_the_check_contradicts_is_repeated(ask, monkeypatch):
 
     monkeypatch.setattr(Curve, "crossing", hasty)
     assert row_of(ask(**SEARCH | {"replicates": 32, "max_samples": 200}))["power"] > 0.7
+
+
+def test_the_paragraph_gives_the_pool_and_the_filter_their_own_thresholds(searched, plan):
+    _, question = plan(**SEARCH | {"pool": "prevalent", "pool_prevalence": 0.5})
+    text, _ = paragraph(question, row_of(searched), 1)
+    assert "at least 50% of pilot samples" in text
+    assert "at least 20% of a study's samples" in text
 
 
 def test_the_strata_add_up_to_the_whole(searched):

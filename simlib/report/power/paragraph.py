@@ -74,7 +74,7 @@ def _changes(question: Question, row: Row, references: _References) -> str:
         return f"Cases differed from controls in the abundance of {named}."
     if question.taxa is not None:
         return f"Cases differed from controls in the abundance of {listed(question.taxa)}."
-    prevalent = f"taxa present in at least {100 * question.min_prevalence:g}% of pilot samples"
+    prevalent = f"taxa present in at least {100 * question.pool_prevalence:g}% of pilot samples"
     pool = {"all": "all taxa", "prevalent": prevalent}.get(
         str(question.pool),
         f"the {question.pool} most abundant taxa"
