@@ -93,6 +93,10 @@ class Trying(Recorder):
     def rows(self, replicate: Replicate) -> dict[str, dict[str, Any]]:
         dataset, by_taxon = replicate.dataset, self._method.level == "taxon"
         counts = dataset.tested if by_taxon else dataset.counts
+        if counts.empty:
+            # That the filter left nothing is no failure of the method.
+            values = dict.fromkeys(("effect", "p", "q"), np.empty(0))
+            return {"runs": {"seconds": [np.nan], "error": [""]}, "results": values}
         if self._warm_up:
             self._warm_up = False
             with suppress(MethodError):
@@ -110,8 +114,6 @@ class Trying(Recorder):
         return {"runs": {"seconds": [seconds], "error": [error]}, "results": values}
 
     def _attempt(self, counts: pd.DataFrame, replicate: Replicate) -> pd.DataFrame:
-        if counts.empty:
-            raise MethodError("No taxon passes the prevalence filter.")
         coded = replicate.dataset.coded
         try:
             return self._method.analyse(counts, coded, fdr=self._fdr, seed=replicate.method_seed)

@@ -25,8 +25,8 @@ def mean_and_error(name: str, values: ArrayLike) -> dict[str, float]:
 def share_interval(values: ArrayLike) -> tuple[float, float]:
     """A 95% interval for the mean of values between 0 and 1, however skewed.
 
-    It is Gaffke's: each end allows for one more data set, at that extreme. For values that are all
-    0 or 1 it is Clopper and Pearson's, and with many values it tends to Student's.
+    It is Gaffke's, by a beta approximation: each end allows for one more data set, at that extreme.
+    For values that are all 0 or 1 it is Clopper and Pearson's, and with many it tends to Student's.
     """
     shares = _present(values)
     if not len(shares):

@@ -29,8 +29,10 @@ def planted_counts(
     counts = table.to_numpy()
     depths = _whole(counts.sum(axis=1) * (layout.depth_factors / deepest))
     if layout.presence_log_odds is not None:
-        donors = model.simulate(seed=rng).to_numpy()
-        counts = shift_presence(counts, layout.presence_log_odds, donors, rng)
+        # Prevalence depends on depth, so the donors that measure it are read as deeply.
+        sizes = np.resize(counts.sum(axis=1), len(model.template.depths))
+        donors = model.simulate(library_sizes=None if layout.depths is None else sizes, seed=rng)
+        counts = shift_presence(counts, layout.presence_log_odds, donors.to_numpy(), rng)
     counts = resequence(counts, layout.log_fold_change, depths, rng)
     return pd.DataFrame(counts, index=table.index, columns=table.columns, copy=False)
 

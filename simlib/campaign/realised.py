@@ -8,7 +8,7 @@ from simlib.campaign.dataset import Dataset, Replicate
 from simlib.campaign.engine import Recorder
 
 COMMON = 0.9  # the prevalence from which zeros hardly blur a log ratio
-CONTROLLED = 200  # data sets of a scenario. With these, chance cannot break its truth.
+CONTROLLED = 200  # data sets of a scenario. With these, chance seldom breaks its truth.
 _ZERO = 0.5  # stands for a count of zero under the logarithm
 
 

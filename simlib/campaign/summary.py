@@ -31,10 +31,11 @@ def summarise(
 ) -> dict[str, Any]:
     """From the rows that `score_replicates` gives."""
     fdr = _with_interval("fdr", scores["fdp"])
+    # The first that holds. Those of the scenario lead, so that they are the same for all methods.
     obstacles = {
         BROKEN: truth_broken,
-        FAILED: scores["failed"].mean() > MOST_FAILURES,
         NO_NULL: (scores["n_tested"] == scores["n_causal_tested"]).all(),
+        FAILED: scores["failed"].mean() > MOST_FAILURES,
         UNDECIDED: len(scores) < FEWEST_REPLICATES,
     }
     judged = verdict(fdr["fdr_low"], fdr["fdr_high"], nominal)

@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 
 import simlib
 from simlib.campaign import DESIGNS, Scenario, draw_dataset
@@ -150,6 +151,17 @@ def test_an_effect_on_prevalence_leaves_the_abundance_of_present_taxa(model, pla
     assert abs((means.loc[1] - means.loc[0]).mean()) < 0.2
 
 
+@pytest.mark.parametrize("effect", [1, -1])
+@pytest.mark.parametrize("depth", [None, 100])
+def test_an_effect_on_prevalence_has_its_log_odds_at_any_depth(model, depth, effect):
+    settings = {"effect_on": "prevalence", "effect": effect, "depth": depth, "n_samples": 1000}
+    taxa = dict.fromkeys(["t20", "t22", "t24", "t26"], 1)
+    design = DESIGNS["named-taxa"].parse(settings | {"taxa": taxa})
+    present = pd.concat(draw_dataset(model, design, seed).counts[[*taxa]] > 0 for seed in range(20))
+    controls, cases = logit(present.to_numpy().reshape(20, 2, 500, -1).mean(axis=(0, 2)))
+    assert (cases - controls).mean() == pytest.approx(effect, abs=0.15)
+
+
 @pytest.mark.parametrize("within", [False, True])
 def test_visits_of_a_subject_are_alike(model, within):
     design = Scenario(
@@ -180,6 +192,16 @@ def test_a_data_set_does_not_depend_on_its_block(model):
     pd.testing.assert_frame_equal(alone.dataset.counts, among_others.dataset.counts)
     assert alone.method_seed == among_others.method_seed != earlier[0].method_seed
     assert not alone.dataset.counts.equals(earlier[0].dataset.counts)
+
+
+def test_a_filter_that_leaves_nothing_is_no_failure_of_the_method(model):
+    method, block = (
+        METHODS["linda"],
+        replicates_of(model, Scenario(depth=10, min_prevalence=1), [1, 2], 1),
+    )
+    row = summarise(score_replicates(Trials(run_method(method, block, 0.2), method, 0.2)), 0.2)
+    assert (row["taxa_tested"], row["failed"], row["power_all"]) == (0, 0, 0)
+    assert row["verdict"] == "no null taxon"
 
 
 def test_the_filter_keeps_a_taxon_at_exactly_its_threshold(model):

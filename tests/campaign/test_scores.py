@@ -96,6 +96,12 @@ def test_a_discovery_with_the_wrong_sign_is_neither_power_nor_false(tables):
     assert scores["power"] == 0.5 and np.isnan(scores["wrong_sign"])
 
 
+def test_a_method_without_effects_has_no_rate_of_wrong_signs(tables):
+    tables["results"]["effect"] = NAN
+    scores = score_replicates(Trials(tables, LINDA, 0.2)).iloc[0]
+    assert scores["power"] == 0.5 and np.isnan(scores["wrong_sign"])
+
+
 def test_a_strict_threshold_leaves_out_a_q_equal_to_the_level(tables):
     assert score_replicates(Trials(tables, METHODS["locom"], 0.2))["fdp"][0] == 0
 
@@ -180,6 +186,7 @@ def test_what_stands_in_the_way_of_a_verdict(trials):
     assert judged(scores.assign(failed=scores.index < 4)) == "too many failures"
     assert judged(truth_broken=True) == "broken truth"
     assert judged(scores.assign(n_causal_tested=4)) == "no null taxon"
+    assert judged(scores.assign(n_causal_tested=4, failed=True)) == "no null taxon"
     assert judged(scores[:9]) == "undecided"
     assert judged(scores.assign(fdp=0.0)) == "controls"
     assert judged(scores.assign(fdp=scores.index < 1)) == "undecided"

@@ -26,7 +26,7 @@ from simlib.report.campaign import (
 from simlib.report.section import Plate, Table
 
 SIGNS = ("wrong_sign", "confounded_excess", "false_with_share")
-OTHER_SCORES = {"seconds", *SCORES} - {"power", "untested", *SIGNS}
+OTHER_SCORES = {"seconds", "taxa_tested", *SCORES} - {"power", "untested", *SIGNS}
 OWN = {"name": "mine", "command": ["true", "{output}"]}
 
 
@@ -144,6 +144,7 @@ def test_a_broken_truth_blames_no_method():
     text = " ".join(findings.of(results, among_others=False))
     assert "The truth is broken in 1 scenario (depth_ratio = 3)" in text
     assert "Use planting: implant." in text
+    assert "The fault is the simulation's" not in told(0.1, broken=True)
     assert "inflated" not in text
     assert "leaves out 1 scenario" in next(recommendation.of(results))
     row = tables.methods(results).cells.iloc[0]
@@ -152,6 +153,11 @@ def test_a_broken_truth_blames_no_method():
     axis = next(figures.fdr_and_power(results)).figure.axes[0]
     assert [patch.get_label() for patch in axis.patches] == ["Broken truth: no verdict"]
     assert figures.fdr_against_power(results).numbers["fdr"].tolist() == [0.1]
+
+
+def test_a_weak_control_does_not_vouch_for_the_simulators_own_planting():
+    assert "control can miss" in told(0.5, planting="simulator", replicates=20)
+    assert "control can miss" not in told(0.5, planting="simulator") + told(0.5, replicates=20)
 
 
 def test_a_verdict_names_what_the_method_follows():
@@ -179,6 +185,9 @@ CONFOUNDED = {"confounder_correlation": 0.5, "confounded_excess": 0.3}
         (VISITS | {"methods": OWN}, None),
         (VISITS | {"methods": OWN | {"uses_subject": False}}, "visits as independent"),
         ({"confounder_correlation": 0.5, "methods": "wilcoxon"}, None),
+        ({"confounded_excess": 0.3, "methods": "wilcoxon"}, None),
+        (CONFOUNDED, None),
+        ({"false_with_share": 0.9, "depth_ratio": 3}, None),
         (CONFOUNDED | {"confounder": "hidden"}, "X2, which is hidden from every method"),
         (CONFOUNDED | {"methods": "wilcoxon"}, "0.30 higher in the null taxa changed by X2, for"),
         (CONFOUNDED | {"methods": OWN | {"adjusts_for_covariates": False}}, "it does not adjust."),
@@ -193,6 +202,7 @@ def test_a_cause_is_named_only_where_the_results_show_it(settings, cause):
 def test_a_scenario_without_the_inflation_is_pointed_out():
     assert told([0.1, 0.5], depth_ratio=[1, 3]).endswith("With depth_ratio = 1 it is 0.10 ± 0.01.")
     assert "With" not in told([0.4, 0.5], depth_ratio=[1, 3])
+    assert "With" not in told([0.1, 0.5], depth_ratio=[1, 3], failed=[90, 0])
 
 
 def test_the_signal_is_reported_with_its_taxa_and_its_absence_is_a_warning():
@@ -206,6 +216,34 @@ def test_the_signal_is_reported_with_its_taxa_and_its_absence_is_a_warning():
 
 def test_wrong_signs_are_reported():
     assert "found 40% of the tested causal taxa with the wrong sign" in told(0.1, wrong_sign=0.4)
+
+
+def test_a_method_that_often_points_the_wrong_way_is_not_recommended():
+    pair = {"methods": ["linda", "locom"], "powers": [0.5, 0.3]}
+    assert "use LinDA" in advised(0.1, wrong_sign=[0.02, 0], **pair)
+    text = advised(0.1, wrong_sign=[0.4, 0], **pair)
+    assert "use LOCOM" in text
+    assert text.endswith("Too many discoveries with the wrong sign: LinDA.")
+    assert "finds almost nothing with the right sign" in told(0.1, powers=0, wrong_sign=0.8)
+
+
+def test_unchecked_signs_are_disclosed():
+    zinq, linda = tables.methods(results_of(0.1, methods=["zinq", "linda"])).cells["What was run"]
+    assert "signs are not checked" in zinq and "signs are not checked" not in linda
+
+
+def test_without_a_measure_of_power_the_advice_still_warns():
+    text = advised([0.1, 0.5] * 2, effect=[0, 1], broken=[False, True], methods=["linda", "locom"])
+    assert "no scenario with a verdict tests a changed taxon. Too many false" in text
+    assert "LOCOM 0.50" in text and "LinDA" not in text
+
+
+def test_a_filter_that_leaves_nothing_is_named():
+    results = results_of([0.1, np.nan], min_prevalence=[0.2, 1])
+    results.summary.loc[1, ["taxa_tested", "verdict"]] = 0, "no null taxon"
+    text = " ".join(findings.of(results, among_others=False))
+    assert "No taxon passes the prevalence filter in 1 scenario (min_prevalence = 1)" in text
+    assert "Every tested taxon" not in text
 
 
 def test_failures_are_counted_and_block_the_verdict():
@@ -239,7 +277,7 @@ def test_simulators_are_measured_against_implantation():
         "Power shows no significant difference between the simulators in 2 comparisons.",
         "One simulator shows control where another shows inflation for LinDA.",
         "Mean distance of the FDR from that on real samples with implants: Dirichlet-multinomial "
-        "0.02 and MIDASim 0.15. Monte Carlo error alone could give up to about 0.01.",
+        "0.02 and MIDASim 0.15. Monte Carlo error alone averages up to 0.01.",
     ]
     gaps, changed = (item.cells for item in simulators.comparison(results) if type(item) is Table)
     assert gaps.iloc[0, :3].tolist() == ["MIDASim", "0.15", "0.05"]
@@ -276,6 +314,13 @@ def test_the_description_follows_the_grid():
     assert "A data set has 100 or 200 samples." in text
     assert "gives 4 samples, with a latent correlation of 0.5 (in 2 of 4 scenarios)." in text
     assert "Unable to adjust for X2: Wilcoxon." in text
+
+
+@pytest.mark.parametrize("depth", [None, 5000])
+def test_the_description_owns_up_to_the_reads_that_a_continuous_depth_costs(depth):
+    results = results_of(0.1, variable="continuous", depth_ratio=3, depth=depth)
+    text = " ".join(paragraph.text for paragraph in ademp.paragraphs(results))
+    assert ("far fewer reads" in text) == (depth is None)
 
 
 def test_the_main_figure_shows_the_summarys_numbers():

@@ -196,6 +196,11 @@ class Cohort(Design):
             "For that, all samples are drawn alike, and all but the deepest are thinned.": (
                 self.depth_ratio != 1 and self.planting == "implant"
             ),
+            "So a typical sample has far fewer reads than the template's, and the fewer the more "
+            "samples there are.": (
+                self.depth_ratio != 1 and self.planting == "implant" and self.depth is None
+            )
+            and not self.two_groups,
             "Effects are planted by editing the simulator's finished counts: a fall thins a "
             "count, a rise multiplies it, and the sample returns to its depth.": (
                 self.planting == "implant"

@@ -12,7 +12,8 @@ def _overall_power(trials: Trials) -> Floats:
 
 
 def _wrong_sign(trials: Trials) -> Floats:
-    return trials.share(trials.wrong_sign, trials["causal"] & trials.method.gives_direction)
+    signed = (trials.sum(~np.isnan(trials["effect"])) > 0) & trials.method.gives_direction
+    return trials.share(trials.wrong_sign, trials["causal"] & signed[trials.run])
 
 
 def _bias(trials: Trials) -> Floats:

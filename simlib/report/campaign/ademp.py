@@ -36,14 +36,13 @@ def paragraphs(results: Results) -> Iterator[Paragraph]:
     yield Paragraph(
         "The FDR is the mean over data sets of false discoveries over discoveries, counted as 0 "
         "when there are none. Power is the share found, with the right sign, of the causal taxa "
-        "that pass the "
-        "prevalence filter; those that it removes are left out, and count as missed only in the "
-        "overall power. A missing p-value is never a discovery. A data set on which a method "
-        "fails has no discoveries for power, and is left out of the other scores: the FDR, the "
-        f"chance of any false discovery, the type I error at {ALPHA}, the area under the "
+        "that pass the prevalence filter; those that it removes are left out, and count as missed "
+        "only in the overall power. A missing p-value is never a discovery. A data set on which a "
+        "method fails has no discoveries for power, and is left out of the other scores: the FDR, "
+        f"the chance of any false discovery, the type I error at {ALPHA}, the area under the "
         "precision-recall curve, the bias of the effect and the run time. Each mean has its Monte "
-        "Carlo standard error, and the FDR and power have Gaffke's interval for a bounded mean. "
-        f"{VERDICT_RULE} {CONTROL_RULE}",
+        "Carlo standard error, and the FDR and power have Gaffke's interval for a bounded mean, "
+        f"in a beta approximation. {VERDICT_RULE} {CONTROL_RULE}",
         "Performance measures",
     )
     for choice in settings.simulator:

@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from simlib.campaign.scores import ALPHA
-from simlib.campaign.summary import INFLATED
+from simlib.campaign.summary import CONTROLS, UNDECIDED
 from simlib.report.campaign.results import Results
 from simlib.report.words import with_error
 
 _SURELY = 3  # standard errors
 _NOTABLE_DESIGN_EFFECT = 1.25
 _MOSTLY = 0.7
+_FAIR = (CONTROLS, UNDECIDED)
 
 
 def of(results: Results, row: pd.Series) -> Iterator[str]:
@@ -27,16 +28,18 @@ def of(results: Results, row: pd.Series) -> Iterator[str]:
             f"{spread:.1f} times the variance that independent samples would give."
         )
     hidden = design.get("confounder") == "hidden"
+    # X2's taxa come from the pool, so any false signal shows more in them than in rarer taxa.
+    confounds = design.get("confounder_correlation") and (
+        hidden or not method.adjusts_for_covariates
+    )
     excess = row["confounded_excess"]
-    if excess > max(ALPHA, _SURELY * row["confounded_excess_se"]):
-        why = {
-            True: "",
-            False: ", for which it does not adjust",
-            None: ", as if it did not adjust for X2",
-        }[method.adjusts_for_covariates]
-        why = ", which is hidden from every method" if hidden else why
-        yield f"Its type I error is {excess:.2f} higher in the null taxa changed by X2{why}."
-    share = row["false_with_share"]
+    if confounds and excess > max(ALPHA, _SURELY * row["confounded_excess_se"]):
+        declared = method.adjusts_for_covariates is False
+        why = "for which it does not adjust" if declared else "as if it did not adjust for X2"
+        why = "which is hidden from every method" if hidden else why
+        yield f"Its type I error is {excess:.2f} higher in the null taxa changed by X2, {why}."
+    # Unequal depths also push all null taxa one way, so there the direction shows nothing.
+    share = row["false_with_share"] if design.get("depth_ratio", 1) == 1 else np.nan
     if share > max(_MOSTLY, 0.5 + _SURELY * row["false_with_share_se"]):
         why = ", which is what it tests" if method.null == "relative" else ""
         yield f"{share:.0%} of its false discoveries follow the change in relative abundance{why}."
@@ -46,7 +49,7 @@ def of(results: Results, row: pd.Series) -> Iterator[str]:
 def _nearest_without(results: Results, row: pd.Series) -> Iterator[str]:
     """A scenario that differs in one setting, where the FDR is surely lower and not inflated."""
     others = results.judged
-    others = others[(others["method"] == row["method"]) & (others["verdict"] != INFLATED)]
+    others = others[(others["method"] == row["method"]) & others["verdict"].isin(_FAIR)]
     others = others[others["nominal_fdr"] == row["nominal_fdr"]]
     differs = results.cells.loc[others.index] != results.cells.loc[row.name]
     lower = row["fdr"] - others["fdr"] > _SURELY * np.hypot(row["fdr_se"], others["fdr_se"])

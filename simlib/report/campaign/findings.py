@@ -21,6 +21,7 @@ from simlib.report.words import counted, listed, setting, span, with_error
 
 _NOTABLY_UNTESTED = 0.1
 _NOTABLY_WRONG = 0.01
+_ENOUGH_TO_CONTROL = 100
 
 
 def of(results: Results, *, among_others: bool) -> Iterator[str]:
@@ -47,16 +48,30 @@ def _truth(results: Results) -> Iterator[str]:
     effects, summary = results.effects, results.summary
     if len(broken := effects[effects["truth_broken"]]):
         designs = [results.settings.grid[number - 1].design for number in broken["scenario"]]
-        remedy = " Use planting: implant." * any(one.planting == "simulator" for one in designs)
+        blame = "Unless the design is your own, that is likely chance: try another seed."
+        if any(one.planting == "simulator" for one in designs):
+            blame = "The fault is the simulation's. Use planting: implant."
         yield (
             f"The truth is broken in {_naming(results, broken['scenario'])}, so no method gets a "
             "verdict there: a control that knows which taxa are null finds that they differ, by "
-            f"{span(broken['null_shift'], '{:.2f}')} standard errors. The fault is the "
-            f"simulation's.{remedy}"
+            f"{span(broken['null_shift'], '{:.2f}')} standard errors. {blame}"
         )
     elif results.settings.replicates >= FEWEST_REPLICATES and effects["null_shift"].notna().any():
         yield "A control that knows the truth finds no difference that matters among the null taxa."
-    if len(without := summary.loc[summary["verdict"] == NO_NULL, "scenario"]):
+    passed = effects.loc[~effects["truth_broken"], "scenario"]
+    unsafe = any(results.settings.grid[n - 1].design.planting == "simulator" for n in passed)
+    if unsafe and results.settings.replicates < _ENOUGH_TO_CONTROL:
+        yield (
+            f"Warning: with under {_ENOUGH_TO_CONTROL} data sets the control can miss a truth that "
+            "planting: simulator has broken, so an inflated FDR may be the simulation's fault."
+        )
+    empty = summary["taxa_tested"] == 0
+    if len(bare := summary.loc[empty, "scenario"]):
+        yield (
+            f"No taxon passes the prevalence filter in {_naming(results, bare)}, so no method was "
+            "run there. Lower min_prevalence, or raise the depth."
+        )
+    if len(without := summary.loc[(summary["verdict"] == NO_NULL) & ~empty, "scenario"]):
         yield (
             f"Every tested taxon changes in {_naming(results, without)}, so no discovery can be "
             "false, and the FDR gets no verdict there."
@@ -135,6 +150,8 @@ def _control(results: Results, rows: pd.DataFrame) -> str:
         text += f", to within the tolerated {TOLERATED:g} times the level"
     power = rows["power"].dropna()
     if len(power) and power.max() < LEAST_POWER:
+        if rows["wrong_sign"].max() >= _NOTABLY_WRONG:
+            return f"{text}, but finds almost nothing with the right sign."
         return f"{text}, but only by finding almost nothing."
     return text + f", with a power of {span(power, '{:.2f}')}" * bool(len(power)) + "."
 

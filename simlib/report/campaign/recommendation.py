@@ -32,9 +32,11 @@ def _advice(results: Results, judged: pd.DataFrame) -> str:
     scenarios = judged["scenario"].nunique()
     where = f"in {'both' if scenarios == 2 else f'all {scenarios}'} scenarios"
     where = where if scenarios > 1 else "in the scenario tried"
-    usable = standing[standing["controls"] & (standing["power"] >= LEAST_POWER)]
+    sound = standing["controls"] & ~standing["wrong_signs"]
+    usable = standing[sound & (standing["power"] >= LEAST_POWER)]
     if standing["power"].isna().all():
-        return "no method can be recommended: no taxon changes, so power was not measured."
+        lead = "no method can be recommended: no scenario with a verdict tests a changed taxon."
+        return " ".join([lead, *_objections(standing[~sound], 0)])
     if usable.empty:
         lead = f"no method can be recommended: none is shown to control the FDR {where} and find"
         return " ".join([f"{lead} the changed taxa.", *_objections(standing, 0)])
@@ -61,10 +63,12 @@ def _standing(judged: pd.DataFrame) -> pd.DataFrame:
     rows = {}
     for name, own in judged.groupby("method", sort=False):
         errors = own.loc[own["power"].notna(), "power_se"]
+        wrong, found = own["wrong_sign"].mean(), (own["wrong_sign"] + own["power"]).mean()
         rows[name] = {
             "controls": (own["verdict"] == CONTROLS).all(),
             "inflated": surely_inflated(own),
             "failed": (own["verdict"] == FAILED).any(),
+            "wrong_signs": wrong > max(LEAST_POWER, found * own["nominal_fdr"].iloc[0]),
             "fdr": span(own["fdr"], "{:.2f}"),
             "highest": own["fdr"].max(),
             "power": own["power"].mean(),
@@ -78,15 +82,16 @@ def _objections(others: pd.DataFrame, power_to_beat: float) -> Iterator[str]:
     if len(inflated := others[others["inflated"]]):
         highest = (f"{name} {fdr:.2f}" for name, fdr in inflated["highest"].sort_values().items())
         yield f"Too many false discoveries, at their worst: {listed(highest)}."
-    others = others.drop(inflated.index)
+    power, unexplained = others["power"], ~others["inflated"]
+    # A method gets the first that holds.
     reasons = {
         "Too many failures": others["failed"],
-        "Almost no power": ~others["failed"] & (others["power"] < LEAST_POWER),
+        "Too many discoveries with the wrong sign": others["wrong_signs"],
+        "Almost no power": power < LEAST_POWER,
+        "Not shown to control the FDR, and no more powerful": power <= power_to_beat,
+        "Worth more replicates, to decide their FDR": True,
     }
-    open_ = ~pd.concat(reasons, axis=1).any(axis=1)
-    stronger = others["power"] > power_to_beat
-    reasons["Not shown to control the FDR, and no more powerful"] = open_ & ~stronger
-    reasons["Worth more replicates, to decide their FDR"] = open_ & stronger
-    for reason, members in reasons.items():
-        if members.any():
+    for reason, holds in reasons.items():
+        if (members := unexplained & holds).any():
             yield f"{reason}: {listed(others.index[members])}."
+        unexplained = unexplained & ~members

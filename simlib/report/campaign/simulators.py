@@ -75,7 +75,7 @@ def findings(results: Results) -> Iterator[str]:
     if len(gaps := _gaps(results, yardstick)["fdr"].dropna().sort_values()):
         ordered = listed(f"{name} {gap:.2f}" for name, gap in gaps.items())
         chance = _distance_by_chance(results, yardstick)
-        floor = f" Monte Carlo error alone could give up to about {chance:.2f}." * bool(chance > 0)
+        floor = f" Monte Carlo error alone averages up to {chance:.2f}." * bool(chance > 0)
         yield f"Mean distance of the FDR from that on real samples with implants: {ordered}.{floor}"
 
 

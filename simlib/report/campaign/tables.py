@@ -76,6 +76,7 @@ def _provenance(method: Method, loaded: str | float) -> str:
         f"It tests {method.null} abundance." * (method.null != "unstated"),
         f"It loaded {loaded}." * isinstance(loaded, str),
         "It ignores covariates." * (method.adjusts_for_covariates is False),
+        "Its signs are not checked, which can flatter its power." * (not method.gives_direction),
     ]
     return " ".join(filter(None, sentences))
 

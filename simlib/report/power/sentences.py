@@ -47,7 +47,7 @@ def checks(question: Question, row: Row) -> str:
     verdict = {
         "controls": f"the method controls its FDR, to within the tolerated {limit}",
         "undecided": "too few studies to tell whether the method controls its FDR",
-        "no null taxon": "every taxon changes, so that says nothing of the method",
+        "no null taxon": "no unchanged taxon was tested, so that says nothing of the method",
     }[row["verdict"]]
     return (
         f"{text} and the realised FDR {fdr}: {verdict}. At zero effect, the rate of studies with "
