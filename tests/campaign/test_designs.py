@@ -96,6 +96,16 @@ def test_depth_differs_between_groups(model):
     np.testing.assert_allclose(medians, [5000, 15000], rtol=0.06)
 
 
+@pytest.mark.parametrize("n_samples", [200, 2000])
+def test_with_a_continuous_variable_the_typical_sample_keeps_the_templates_depth(model, n_samples):
+    design = Scenario(n_samples=n_samples, variable="continuous", depth_ratio=3)
+    dataset = draw_dataset(model, design, 1)
+    slope, intercept = np.polyfit(dataset.metadata["X1"], np.log(dataset.counts.sum(axis=1)), 1)
+    assert (slope, intercept) == pytest.approx(
+        (np.log(3), np.log(model.template.depths).mean()), abs=0.1
+    )
+
+
 @pytest.mark.parametrize("ratio", [4, 0.25])
 def test_a_deeper_group_comes_from_thinning_the_other(table, ratio):
     model, plain = simlib.fit(table, "implant"), {"n_samples": 80, "confounder": "none"}

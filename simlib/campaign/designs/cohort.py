@@ -177,7 +177,9 @@ class Cohort(Design):
         return cells
 
     def _depths(self, template: Template, rng: np.random.Generator) -> Floats | None:
-        if self.depth is None and (self.depth_ratio == 1 or self.planting == "implant"):
+        # Thinning from a continuous variable's deepest sample would leave the others few reads.
+        thins_a_group = self.planting == "implant" and self.two_groups
+        if self.depth is None and (self.depth_ratio == 1 or thins_a_group):
             return None
         scale = 1.0 if self.depth is None else self.depth / np.median(template.depths)
         return rng.choice(template.depths, self.n_samples) * scale
@@ -196,11 +198,6 @@ class Cohort(Design):
             "For that, all samples are drawn alike, and all but the deepest are thinned.": (
                 self.depth_ratio != 1 and self.planting == "implant"
             ),
-            "So a typical sample has far fewer reads than the template's, and the fewer the more "
-            "samples there are.": (
-                self.depth_ratio != 1 and self.planting == "implant" and self.depth is None
-            )
-            and not self.two_groups,
             "Effects are planted by editing the simulator's finished counts: a fall thins a "
             "count, a rise multiplies it, and the sample returns to its depth.": (
                 self.planting == "implant"
