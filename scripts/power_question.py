@@ -5,7 +5,7 @@ with job(snakemake):
 
     answer_planned(
         snakemake.params.spec,
-        snakemake.input.get("template") or None,
+        snakemake.input.get("template") or snakemake.input.origin,
         snakemake.input.get("environment") or None,
         snakemake.threads,
         snakemake.output[0],

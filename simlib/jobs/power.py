@@ -13,6 +13,7 @@ from simlib.config.whole import Config
 from simlib.errors import InputError, within
 from simlib.io.atomic import write_text
 from simlib.io.tsv import write_tsv
+from simlib.jobs import WORK
 from simlib.jobs.frames import read_frames, write_frames
 from simlib.jobs.glv import study_spec
 from simlib.jobs.methods import MethodPlan, Trial, environment_input
@@ -82,6 +83,7 @@ class PowerPlan:
             inputs["template"] = self.templates.files[self._template(plan)]
         else:
             spec["glv"] = study_spec(self.config.glv[plan.glv])
+            inputs["origin"] = f"{WORK}/power/origins/{digest(spec['glv'])}"
         spec["origin"] = digest(
             [inputs.get("template"), spec.get("glv"), self.work.code(BLOCK_CODE)]
         )
@@ -153,15 +155,15 @@ def answers_to(
 
 
 def answer_planned(
-    spec: dict[str, Any], template: str | None, environment: str | None, cores: int, output: str
+    spec: dict[str, Any], source: str, environment: str | None, cores: int, output: str
 ) -> None:
-    file, origin = Path(output), Prepared.load(template) if template else spec["glv"]
+    """`source` is the template's file, or the mark of a gLV study."""
+    file, origin = Path(output), spec.get("glv") or Prepared.load(source)
     # As in a campaign, a forced job takes nothing from earlier blocks. Nor may a later question.
     forced = file.parents[1] / f"forced-{spec['origin']}"
     if ran_before(file):
         forced.touch()
-    marks = filter(Path.exists, [forced, Path(template)] if template else [forced])
-    since = max((mark.stat().st_mtime for mark in marks), default=0)
+    since = max(mark.stat().st_mtime for mark in (forced, Path(source)) if mark.exists())
     found = answers_to(
         [Question.parse(question) for question in spec["questions"]],
         origin,

@@ -77,6 +77,18 @@ def test_a_users_method_plans_like_its_built_in_twin_and_only_new_work_is_done()
     assert workflow(replicates=64, power=0.5) > 0
 
 
+def test_forcing_a_new_question_on_a_glv_study_takes_no_earlier_block():
+    def workflow(power, *options):
+        study = {"nodes": {"a": {"size": 4}}, "participants": 8, "visits": 3, "cases": {}}
+        plan = {"glv": "one", "n_samples": 16, "replicates": 32, "power": power}
+        plan["method"] = {"name": "mine", "function": "mine.py:run"}
+        config = {"glv": {"one": study | {"duration": 0.2}}, "power": {"study": plan}}
+        Path("config.yaml").write_text(yaml.safe_dump(config))
+        return calls_of(*SIMLIB, "run", "config.yaml", "power", "-c2", *options)
+
+    assert workflow(0.8) == workflow(0.5, "--forceall") > 0
+
+
 def test_a_missing_package_stops_a_plan_once_and_is_tried_again():
     Path("mine.py").write_text(f"import helper\n{MINE}")
     command = [*COMMAND, "--method", "mine.py:run", "--cores", "2"]

@@ -26,6 +26,11 @@ def fitted_model(wildcards):
     return work.inputs(wildcards)["model"]
 
 
+def marked_origin(wildcards):
+    """From `glv_origin`, for a question on a gLV study, which has no template."""
+    return work.inputs(wildcards).get("origin", [])
+
+
 def built_environment(wildcards):
     """From `create_environment`, for a user's method with `conda`."""
     return work.inputs(wildcards).get("environment", [])

@@ -1,6 +1,13 @@
+# A question takes no block that is older than its template or this, so `--forceall` recomputes.
+rule glv_origin:
+    output:
+        touch("results/work/power/origins/{key}"),
+
+
 rule power_question:
     input:
-        template=prepared_template,  # none for a question on a gLV study
+        template=prepared_template,
+        origin=marked_origin,
         environment=built_environment,
     output:
         "results/work/power/{key}/answer.zip",
