@@ -93,6 +93,7 @@ def test_every_key_of_the_config_is_in_the_reference():
     references = {
         "campaigns": text(page, "Campaigns") + text(OWN_METHOD, "Keys"),
         "glv": text("docs/dynamics.md"),
+        "power": text(page, "Power") + text(OWN_METHOD, "Keys"),
     }
     for section in Config.model_fields.keys() - {"seed"}:
         keys = set(keys_in(Config.model_fields[section].annotation))
