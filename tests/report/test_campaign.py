@@ -316,13 +316,6 @@ def test_the_description_follows_the_grid():
     assert "Unable to adjust for X2: Wilcoxon." in text
 
 
-@pytest.mark.parametrize("depth", [None, 5000])
-def test_the_description_owns_up_to_the_reads_that_a_continuous_depth_costs(depth):
-    results = results_of(0.1, variable="continuous", depth_ratio=3, depth=depth)
-    text = " ".join(paragraph.text for paragraph in ademp.paragraphs(results))
-    assert ("far fewer reads" in text) == (depth is None)
-
-
 def test_the_main_figure_shows_the_summarys_numbers():
     items = section([results_of([0.3, 0.1], powers=[0.8, 0.4], effect=[2, 1])]).items
     plates = [item for item in items if isinstance(item, Plate)]

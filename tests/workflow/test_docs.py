@@ -92,6 +92,7 @@ def test_every_key_of_the_config_is_in_the_reference():
     assert set(Config.model_fields) <= named(everywhere)
     references = {
         "campaigns": text(page, "Campaigns") + text(OWN_METHOD, "Keys"),
+        "power": text(page, "Power") + text(OWN_METHOD, "Keys"),
         "glv": text("docs/dynamics.md"),
         "power": text(page, "Power") + text(OWN_METHOD, "Keys"),
     }

@@ -31,7 +31,7 @@ def blocks(language):
 @pytest.fixture(scope="module")
 def copy(tmp_path_factory, table):
     folder = tmp_path_factory.mktemp("extended")
-    for name in ("simlib", "tests", "scripts", "workflow", "envs", "config", "profiles"):
+    for name in ("simlib", "tests", "scripts", "workflow", "envs", "config", "profiles", "docs"):
         shutil.copytree(CHECKOUT / name, folder / name)
     for name in ("Snakefile", "pyproject.toml"):
         shutil.copy(CHECKOUT / name, folder)
@@ -41,6 +41,8 @@ def copy(tmp_path_factory, table):
     for file, line in re.findall(r"^In `\w+`, in `(.+)`:\n\n(.+)", PAGE, re.M):
         before, end, after = (folder / file).read_text().partition("    },\n)")
         (folder / file).write_text(f"{before}    {line}\n{end}{after}")
+    for file, row in re.findall(r"first table of `(.+)`:\n\n +(.+)", PAGE):
+        (folder / file).write_text((folder / file).read_text().replace("|\n\n", f"|\n{row}\n\n", 1))
     (folder / "config.yaml").write_text(*blocks("yaml"))
     table.to_csv(folder / "table.tsv", sep="\t")
     return folder
@@ -58,7 +60,7 @@ def run(folder, start, *more):
 
 
 def test_the_examples_keep_their_contracts(copy):
-    printed = run(copy, "pytest", "-rp", *CONTRACTS.values())
+    printed = run(copy, "pytest", "-rp", *CONTRACTS.values(), "tests/workflow/test_docs.py")
     for name, file in CONTRACTS.items():
         assert re.search(rf"^PASSED {file}::\w+\[{name}\]", printed, re.M)
 
