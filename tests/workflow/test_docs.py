@@ -94,7 +94,6 @@ def test_every_key_of_the_config_is_in_the_reference():
         "campaigns": text(page, "Campaigns") + text(OWN_METHOD, "Keys"),
         "power": text(page, "Power") + text(OWN_METHOD, "Keys"),
         "glv": text("docs/dynamics.md"),
-        "power": text(page, "Power") + text(OWN_METHOD, "Keys"),
     }
     for section in Config.model_fields.keys() - {"seed"}:
         keys = set(keys_in(Config.model_fields[section].annotation))

@@ -31,9 +31,19 @@ def blocks(language):
 @pytest.fixture(scope="module")
 def copy(tmp_path_factory, table):
     folder = tmp_path_factory.mktemp("extended")
-    for name in ("simlib", "tests", "scripts", "workflow", "envs", "config", "profiles", "docs"):
+    for name in (
+        "simlib",
+        "tests",
+        "scripts",
+        "workflow",
+        "envs",
+        "config",
+        "profiles",
+        "docs",
+        "results",
+    ):
         shutil.copytree(CHECKOUT / name, folder / name)
-    for name in ("Snakefile", "pyproject.toml"):
+    for name in ("Snakefile", "pyproject.toml", "README.md"):
         shutil.copy(CHECKOUT / name, folder)
     for block in blocks("python"):
         file, code = block.removeprefix("# ").split("\n", 1)
