@@ -232,7 +232,9 @@ def follow(folder, run):
 def assert_outputs_are_in_the_reference():
     listed = set(re.findall(r"[\w.]+", text("results/README.md")))
     for file in filter(Path.is_file, Path("results").rglob("[!.]*")):
-        if not {"work", "figures", "counts", "proportions", "absolute"} & set(file.parts):
+        if not {".simlib", "work", "figures", "counts", "proportions", "absolute"} & set(
+            file.parts
+        ):
             assert file.name in listed, file
 
 
